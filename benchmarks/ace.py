@@ -15,9 +15,9 @@ from sklearn.mixture import GaussianMixture
 from benchmarks.common.material import RATE, Material, load, parser
 from benchmarks.common.tables import heading, row
 from blindsep.ace import Lattice, even_clusters, fit_tree
-from blindsep.ace.features import MelBands
-from blindsep.ace.scorer_training import DYNAMIC_RANGE, STEADIEST_DB, fit_densities
-from blindsep.ace.scoring import levels_of
+from blindsep.anomaly.features import MelBands
+from blindsep.anomaly.scoring import levels_of
+from blindsep.anomaly.training import DYNAMIC_RANGE, STEADIEST_DB, fit_densities
 from blindsep.dsp.signal import Samples
 
 TRIAL_S = 1.0

@@ -1,4 +1,4 @@
-"""Luttrell's adaptive cluster expansion (ACE) network for any vectors, and the codec and scorer built from it."""
+"""Luttrell's adaptive cluster expansion (ACE) network for any vectors."""
 
 from blindsep.ace.density import Density, fit_density
 from blindsep.ace.lattice import Lattice

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from blindsep.ace.codec.container import read_contents
+from blindsep.codec.container import read_contents
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, name_of, open_seekable
 from blindsep.io.pcm import ENCODINGS
@@ -29,7 +29,7 @@ def ace_decode(
             raise InputError(f"{name} is {faults[0]}. {cure}")
         tables = model_for(header.model, model, name)
 
-        from blindsep.ace.codec.decoder import Decoded
+        from blindsep.codec.decoder import Decoded
 
         signal = Decoded(file, name, contents, tables, salvage)
         unless_decoded.pop_all()

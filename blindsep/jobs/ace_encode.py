@@ -4,9 +4,9 @@ import math
 import os
 from typing import IO
 
-from blindsep.ace.codec.container import LOWEST_RATE, least_bytes, read_contents
-from blindsep.ace.codec.tuning import default_kbps, tuning_for
 from blindsep.choices import TUNES
+from blindsep.codec.container import LOWEST_RATE, least_bytes, read_contents
+from blindsep.codec.tuning import default_kbps, tuning_for
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, scratch_file
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of
@@ -48,8 +48,8 @@ def ace_encode(
         return coding_page(recording, result, tables, tune)
 
     def write(file: IO[bytes]) -> Result:
-        from blindsep.ace.codec.decoder import Decoded
-        from blindsep.ace.codec.encoder import encode
+        from blindsep.codec.decoder import Decoded
+        from blindsep.codec.encoder import encode
 
         file.writelines(encode(recording, tables, tuning, most_bytes, delivery.output.progress))
         file.flush()

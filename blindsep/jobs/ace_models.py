@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from blindsep.ace.codec.container import VERSION, read_contents
-from blindsep.ace.codec.model import CodingModel
-from blindsep.ace.scoring import ScoringModel
+from blindsep.anomaly.scoring import ScoringModel
+from blindsep.codec.container import VERSION, read_contents
+from blindsep.codec.model import CodingModel
 from blindsep.dsp.arrays import Real
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, name_of
@@ -16,7 +16,7 @@ from blindsep.io.modelfile import parsing, read_archive, write_archive
 CODING, SCORING = "ace-coding", "ace-scoring"
 BUILT_IN = ("general-1",)
 """The newest comes first. Files name their model, so none may ever be changed or dropped."""
-_FOLDER = Path(__file__).parents[1] / "ace" / "codec" / "models"
+_FOLDER = Path(__file__).parents[1] / "codec" / "models"
 _MADE_BY = {CODING: "ace-train --for coding", SCORING: "ace-train --for scoring"}
 
 AceModel = CodingModel | ScoringModel

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blindsep.ace.codec.model import CodingModel, unpack
-from blindsep.ace.scoring import UNUSUAL, Scores, ScoringModel, Stretch
 from blindsep.ace.tables import SITES
 from blindsep.ace.tree import families
+from blindsep.anomaly.scoring import UNUSUAL, Scores, ScoringModel, Stretch
+from blindsep.codec.model import CodingModel, unpack
 from blindsep.dsp.arrays import Real
 from blindsep.io.recording import Recording
 from blindsep.jobs.result import Result

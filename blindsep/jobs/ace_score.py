@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from blindsep.ace.scoring import UNUSUAL, Scores, ScoringModel, Stretch
+from blindsep.anomaly.scoring import UNUSUAL, Scores, ScoringModel, Stretch
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, name_of

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import IO
 
-from blindsep.ace.codec.model import CodingModel
-from blindsep.ace.scorer_training import ScorerTrainer
-from blindsep.ace.scoring import ScoringModel
+from blindsep.anomaly.scoring import ScoringModel
+from blindsep.anomaly.training import ScorerTrainer
 from blindsep.choices import PURPOSES
+from blindsep.codec.model import CodingModel
 from blindsep.errors import InputError, OptionError
 from blindsep.io.destination import is_folder
 from blindsep.io.inputs import PathLike, name_of
@@ -80,8 +80,8 @@ def ace_train(
 def _for_coding(
     recordings: Iterator[Recording], count: int, kbps: float | None, from_scratch: bool, progress: Progress | None
 ) -> CodingModel:
-    from blindsep.ace.codec.lessons import choose_lessons
-    from blindsep.ace.codec.training import train
+    from blindsep.codec.lessons import choose_lessons
+    from blindsep.codec.training import train
 
     lessons = choose_lessons(recordings, count, kbps, thorough=from_scratch)
     if not lessons:

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from blindsep.ace.codec.container import MAGIC
+from blindsep.codec.container import MAGIC
 from blindsep.dsp.arrays import Real, decibels
 from blindsep.dsp.census import Census
 from blindsep.io.audiofile import AudioFile, read_audio

@@ -7,16 +7,16 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blindsep.ace.codec import encoder
-from blindsep.ace.codec.analysis import Analysis
-from blindsep.ace.codec.container import FRAME_BYTES, HEADER_BYTES, Header, least_bytes, read_contents
-from blindsep.ace.codec.decoder import Decoded
-from blindsep.ace.codec.model import unpack
-from blindsep.ace.codec.packet import Scheme, read_packet
-from blindsep.ace.codec.survey import read_source
-from blindsep.ace.codec.symbols import CLASSES
-from blindsep.ace.codec.tuning import LEAN, RICH, WAVEFORM, tuning_for
 from blindsep.choices import TUNES
+from blindsep.codec import encoder
+from blindsep.codec.analysis import Analysis
+from blindsep.codec.container import FRAME_BYTES, HEADER_BYTES, Header, least_bytes, read_contents
+from blindsep.codec.decoder import Decoded
+from blindsep.codec.model import unpack
+from blindsep.codec.packet import Scheme, read_packet
+from blindsep.codec.survey import read_source
+from blindsep.codec.symbols import CLASSES
+from blindsep.codec.tuning import LEAN, RICH, WAVEFORM, tuning_for
 from blindsep.dsp.signal import Samples
 from blindsep.errors import InputError
 from blindsep.jobs.ace_models import read_coding_model

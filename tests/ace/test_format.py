@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import blindsep.ace.codec
+import blindsep.codec
 from blindsep import ace_decode, ace_encode
 from blindsep.jobs.ace_models import read_coding_model
 from tests.ace import by_the_book
 from tests.signals import RATE, read, snr, voices
 
 REFERENCES = Path(__file__).with_name("reference")
-MODELS = Path(blindsep.ace.codec.__file__).with_name("models")
+MODELS = Path(blindsep.codec.__file__).with_name("models")
 NAMES = ("speech", "stereo", "three-channels", "two-chunks", "very-fine")
 
 

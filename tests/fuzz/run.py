@@ -16,7 +16,7 @@ if __name__ == "__main__":
     scratch = Path(tempfile.mkdtemp(prefix="blindsep-fuzz-"))
     os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(scratch), BLINDSEP_THREADS="1")
     # numba cannot compile instrumented code.
-    kernels = [f"blindsep.ace.codec.{name}" for name in ("entropy", "spectra", "trellis", "blocks")]
+    kernels = [f"blindsep.codec.{name}" for name in ("entropy", "spectra", "trellis", "blocks")]
     with atheris.instrument_imports(include=["blindsep"], exclude=kernels):
         from tests.fuzz.targets import TARGETS, container, seeds
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from blindsep.ace.codec.container import HEADER_BYTES, Header, read_contents
-from blindsep.ace.codec.decoder import Decoded
-from blindsep.ace.codec.model import CodingModel
-from blindsep.ace.codec.shaping import Shaping
-from blindsep.ace.scorer_training import ScorerTrainer
+from blindsep.anomaly.training import ScorerTrainer
+from blindsep.codec.container import HEADER_BYTES, Header, read_contents
+from blindsep.codec.decoder import Decoded
+from blindsep.codec.model import CodingModel
+from blindsep.codec.shaping import Shaping
 from blindsep.dsp.signal import Samples
 from blindsep.errors import BlindsepError
 from blindsep.io.modelfile import parse_archive

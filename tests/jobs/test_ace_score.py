@@ -6,7 +6,7 @@ import pytest
 import soxr
 
 from blindsep import InputError, OptionError, Output, ace_encode, ace_score, ace_train
-from blindsep.ace import scorer_training
+from blindsep.anomaly import training as scorer_training
 from blindsep.io.text import read_labels
 from tests.signals import RATE, voices, write
 

@@ -6,9 +6,9 @@ term * 32 + event. `sums` holds cumulative histograms. A walk notes its leaves i
 
 import numpy as np
 
-from blindsep.ace.codec.jit import kernel, part
-from blindsep.ace.codec.layout import SCALES, SEAM_SCALE
-from blindsep.ace.codec.symbols import (
+from blindsep.codec.jit import kernel, part
+from blindsep.codec.layout import SCALES, SEAM_SCALE
+from blindsep.codec.symbols import (
     BASES,
     CEILING,
     CLASSES,

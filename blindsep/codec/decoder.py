@@ -7,9 +7,9 @@ from typing import IO
 
 import numpy as np
 
-from blindsep.ace.codec.container import Contents
-from blindsep.ace.codec.model import CodingModel
-from blindsep.ace.codec.packet import Scheme, grid, read_packet
+from blindsep.codec.container import Contents
+from blindsep.codec.model import CodingModel
+from blindsep.codec.packet import Scheme, grid, read_packet
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.mdct import imdct, share_of_constant
 from blindsep.dsp.parallel import Outcome, spread_lazily

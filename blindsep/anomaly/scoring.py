@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from blindsep.ace.density import Density
-from blindsep.ace.features import BANDS, MelBands
+from blindsep.anomaly.features import BANDS, MelBands
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blindsep.ace.codec.jit import kernel, part
-from blindsep.ace.codec.symbols import LARGEST, NEXT_STATE, TOKEN_OF
+from blindsep.codec.jit import kernel, part
+from blindsep.codec.symbols import LARGEST, NEXT_STATE, TOKEN_OF
 from blindsep.dsp.arrays import Integers, Real
 
 STATES = len(NEXT_STATE)

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.ace.codec.analysis import Analysis
-from blindsep.ace.codec.container import Header
-from blindsep.ace.codec.layout import SEAM_SCALE
-from blindsep.ace.codec.lessons import Lesson
-from blindsep.ace.codec.model import CORRECTED, NOISE_UNITS, TABLES, CodingModel, pack, unpack
-from blindsep.ace.codec.packet import Scheme
-from blindsep.ace.codec.survey import GRID, coarseness_for, read_source, survey
-from blindsep.ace.codec.symbols import BASES, CLASSES, OVERLAP_CHOICES, PRECISION, RATIO_LEAF, RAW_BITS, TOKENS
-from blindsep.ace.codec.tuning import tuning_for
 from blindsep.ace.lattice import Lattice
 from blindsep.ace.node import tally
 from blindsep.ace.tables import MEAN, SCALE, SITES, STIFFNESS, TableTree, Teacher, fit_tables, refine_tables
 from blindsep.choices import TUNES
+from blindsep.codec.analysis import Analysis
+from blindsep.codec.container import Header
+from blindsep.codec.layout import SEAM_SCALE
+from blindsep.codec.lessons import Lesson
+from blindsep.codec.model import CORRECTED, NOISE_UNITS, TABLES, CodingModel, pack, unpack
+from blindsep.codec.packet import Scheme
+from blindsep.codec.survey import GRID, coarseness_for, read_source, survey
+from blindsep.codec.symbols import BASES, CLASSES, OVERLAP_CHOICES, PRECISION, RATIO_LEAF, RAW_BITS, TOKENS
+from blindsep.codec.tuning import tuning_for
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.parallel import spread
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.ace.codec.layout import layout_at
-from blindsep.ace.codec.tuning import default_kbps
+from blindsep.codec.layout import layout_at
+from blindsep.codec.tuning import default_kbps
 from blindsep.dsp.signal import Samples, Signal
 
 MOST_VALUES = 2**23

@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from blindsep.ace.codec.shaping import Shaping
+from blindsep.codec.shaping import Shaping
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import BLOCK_VALUES, Signal

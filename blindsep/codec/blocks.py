@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from blindsep.ace.codec.jit import kernel, rough_kernel
-from blindsep.ace.codec.layout import SCALES, SEAM_SCALE, Layout
-from blindsep.ace.codec.symbols import OVERLAP_CHOICES
+from blindsep.codec.jit import kernel, rough_kernel
+from blindsep.codec.layout import SCALES, SEAM_SCALE, Layout
+from blindsep.codec.symbols import OVERLAP_CHOICES
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.mdct import dct4, slope
 

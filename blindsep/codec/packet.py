@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from blindsep.ace.codec import entropy, spectra
-from blindsep.ace.codec.container import MOST_BYTES_EACH
-from blindsep.ace.codec.layout import Layout
-from blindsep.ace.codec.model import NOISE_UNITS, CodingModel
-from blindsep.ace.codec.shaping import LEVEL_HEIGHT, PIVOT_STEP, Shaping
-from blindsep.ace.codec.symbols import COEFFICIENT_LEAVES, ENVELOPE_LEAVES, EXPONENTS, OVERLAP_CHOICES
 from blindsep.ace.tables import SITES
+from blindsep.codec import entropy, spectra
+from blindsep.codec.container import MOST_BYTES_EACH
+from blindsep.codec.layout import Layout
+from blindsep.codec.model import NOISE_UNITS, CodingModel
+from blindsep.codec.shaping import LEVEL_HEIGHT, PIVOT_STEP, Shaping
+from blindsep.codec.symbols import COEFFICIENT_LEAVES, ENVELOPE_LEAVES, EXPONENTS, OVERLAP_CHOICES
 from blindsep.dsp.arrays import Integers, Real
 
 PER_OCTAVE = 64

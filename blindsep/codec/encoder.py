@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from blindsep.ace.codec.analysis import Analysis
-from blindsep.ace.codec.container import FRAME_BYTES, HEADER_BYTES, Header
-from blindsep.ace.codec.model import CodingModel
-from blindsep.ace.codec.packet import Scheme
-from blindsep.ace.codec.survey import COARSEST, GRID, coarseness_for, read_source, survey
-from blindsep.ace.codec.tuning import Tuning
+from blindsep.codec.analysis import Analysis
+from blindsep.codec.container import FRAME_BYTES, HEADER_BYTES, Header
+from blindsep.codec.model import CodingModel
+from blindsep.codec.packet import Scheme
+from blindsep.codec.survey import COARSEST, GRID, coarseness_for, read_source, survey
+from blindsep.codec.tuning import Tuning
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal

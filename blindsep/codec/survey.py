@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.ace.codec import spectra
-from blindsep.ace.codec.blocks import MARGIN_UNITS
-from blindsep.ace.codec.container import Header
-from blindsep.ace.codec.layout import Layout
-from blindsep.ace.codec.packet import ANGLES, HIGHEST_PIVOT, LOWEST_PIVOT, PER_OCTAVE, turn
-from blindsep.ace.codec.shaping import Shaping
+from blindsep.codec import spectra
+from blindsep.codec.blocks import MARGIN_UNITS
+from blindsep.codec.container import Header
+from blindsep.codec.layout import Layout
+from blindsep.codec.packet import ANGLES, HIGHEST_PIVOT, LOWEST_PIVOT, PER_OCTAVE, turn
+from blindsep.codec.shaping import Shaping
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.mdct import mdct
 from blindsep.dsp.parallel import slices

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from blindsep.ace.density import Density, fit_density
-from blindsep.ace.features import BANDS, MelBands
 from blindsep.ace.lattice import Lattice
-from blindsep.ace.scoring import SMOOTHING, ScoringModel, Whitening, levels_of, smoothed, surprises
 from blindsep.ace.tree import even_clusters, fit_tree
+from blindsep.anomaly.features import BANDS, MelBands
+from blindsep.anomaly.scoring import SMOOTHING, ScoringModel, Whitening, levels_of, smoothed, surprises
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.ace.codec import trellis
-from blindsep.ace.codec.blocks import MARGIN_UNITS, WEIGHT_SCALE, choose_blocks
-from blindsep.ace.codec.packet import ANGLES, GAINS, PER_OCTAVE, Packet, Scheme, grid, turn
-from blindsep.ace.codec.survey import Source, Spectra, band_means, exponents, inverse_steps
-from blindsep.ace.codec.symbols import LARGEST, OVERLAP_CHOICES, TOKENS
-from blindsep.ace.codec.tuning import Tuning
+from blindsep.codec import trellis
+from blindsep.codec.blocks import MARGIN_UNITS, WEIGHT_SCALE, choose_blocks
+from blindsep.codec.packet import ANGLES, GAINS, PER_OCTAVE, Packet, Scheme, grid, turn
+from blindsep.codec.survey import Source, Spectra, band_means, exponents, inverse_steps
+from blindsep.codec.symbols import LARGEST, OVERLAP_CHOICES, TOKENS
+from blindsep.codec.tuning import Tuning
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.mdct import mdct
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from blindsep.ace.codec.jit import kernel, rough_kernel
-from blindsep.ace.codec.layout import SHARES
-from blindsep.ace.codec.model import CORRECTED
 from blindsep.ace.tables import SITES
+from blindsep.codec.jit import kernel, rough_kernel
+from blindsep.codec.layout import SHARES
+from blindsep.codec.model import CORRECTED
 from blindsep.dsp.arrays import Integers, Real
 
 u64, f32 = np.uint64, np.float32

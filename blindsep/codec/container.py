@@ -8,8 +8,8 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import IO
 
-from blindsep.ace.codec.layout import Layout, layout_at
-from blindsep.ace.codec.shaping import Shaping
+from blindsep.codec.layout import Layout, layout_at
+from blindsep.codec.shaping import Shaping
 from blindsep.errors import InputError
 from blindsep.limits import MAX_CHANNELS, MAX_RATE
 

@@ -7,8 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from blindsep.ace.codec.layout import SCALES
-from blindsep.ace.codec.symbols import (
+from blindsep.ace.tables import SITES, TableTree
+from blindsep.choices import TUNES
+from blindsep.codec.layout import SCALES
+from blindsep.codec.symbols import (
     CLASSES,
     COEFFICIENT_LEAVES,
     COEFFICIENT_VARIANTS,
@@ -18,8 +20,6 @@ from blindsep.ace.codec.symbols import (
     RAW_BITS,
     TOKENS,
 )
-from blindsep.ace.tables import SITES, TableTree
-from blindsep.choices import TUNES
 from blindsep.dsp.arrays import Integers, Real
 
 HASH_BYTES = 8
