@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from blindsep.errors import BlindsepError, InputError, OptionError, OutputError
+from blindsep.errors import BlindsepError, InputError, OptionError, OutputError, UpToDateError
 
 if TYPE_CHECKING:
     from blindsep.jobs.ace_decode import ace_decode
@@ -25,6 +25,7 @@ __all__ = [
     "Output",
     "OutputError",
     "Result",
+    "UpToDateError",
     "ace_decode",
     "ace_encode",
     "ace_score",

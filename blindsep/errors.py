@@ -16,8 +16,8 @@ class OutputError(BlindsepError):
     """A result cannot be written where it was asked for."""
 
 
-class ResultExistsError(OutputError):
-    """The result is already there. A batch that resumes passes over it."""
+class UpToDateError(OutputError):
+    """With `skip_existing`: the result is already there, and came from this input as it is now."""
 
 
 class OptionError(BlindsepError, ValueError):

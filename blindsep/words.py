@@ -16,3 +16,13 @@ def as_table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = "<" * text_columns + ">" * len(widths)
     return "\n".join("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows)
+
+
+class FileName(str):
+    """Text from the command line that names a file, and so depends on the working folder."""
+
+
+def clock_time(samples: int, rate: int) -> str:
+    """As 01:02:03.456."""
+    minutes, milliseconds = divmod(round(1000 * samples / rate), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

@@ -21,7 +21,7 @@ Examples:
 def command(shared: Shared, **options: Any) -> None:
     """Turn an .ace file back into audio.
 
-    Each INPUT becomes NAME.decoded.wav beside it, in 16 bits unless --format says otherwise.
+    Each INPUT becomes NAME.decoded.wav beside it, in 16 bits unless it is very quiet or --format says otherwise.
     """
     from blindsep.cli.run import run_each
     from blindsep.jobs.ace_decode import ace_decode

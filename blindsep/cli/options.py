@@ -8,10 +8,19 @@ from typing import Any
 import click
 
 from blindsep.cli.main import VERBOSE
+from blindsep.limits import MAX_CHANNELS
+from blindsep.words import FileName
 
 Command = Callable[..., None]
+
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> FileName:
+        return FileName(value)
+
+
 # No checks here: the jobs make them, with the same words for the Python API. The type gives shell completion.
-PATH = click.Path(readable=False, allow_dash=True)
+PATH = _Path(readable=False, allow_dash=True)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ _OPTIONS = {
     "batch": [
         click.option("--from-list", type=PATH, metavar="FILE", help="Read more inputs from a file, one to a line."),
         click.option("--jobs", type=int, metavar="N", help="Recordings at a time. [default: the cores]"),
-        click.option("--skip-existing", is_flag=True, help="Pass over recordings whose result exists."),
+        click.option("--skip-existing", is_flag=True, help="Pass over recordings whose result is up to date."),
         click.option("--scheduler", metavar="ADDRESS", help="Run the batch on a dask cluster."),
     ],
     "messages": [
@@ -74,7 +83,7 @@ def shared_options(*groups: str, inputs: str = "INPUT...") -> Callable[[Command]
             if given.get("from_list"):
                 from blindsep.io.text import read_list
 
-                given["inputs"] += tuple(read_list(given["from_list"]))
+                given["inputs"] += tuple(map(FileName, read_list(given["from_list"])))
             if not given["inputs"]:
                 raise click.UsageError("Name at least one input.")
             command(Shared(**given), **values)
@@ -100,10 +109,18 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{value!r} is not {self.name}, such as {self._example}.", param, ctx)
 
 
+def _channel_numbers(text: str) -> list[int]:
+    """Numbers and ranges. One that is too high is cut short, and still too high."""
+    ranges = [[min(int(end), MAX_CHANNELS + 1) for end in word.split("-", 1)] for word in text.split(",")]
+    if any(ends[0] > ends[-1] for ends in ranges):
+        raise ValueError(text)
+    return [number for ends in ranges for number in range(ends[0], ends[-1] + 1)]
+
+
 channels_option = click.option(
     "--channels",
-    type=Parsed("LIST", lambda text: [int(word) for word in text.split(",")], "1,3"),
-    help="Use only these channels, such as 1,3.",
+    type=Parsed("LIST", _channel_numbers, "1,3-5"),
+    help="Use only these channels, such as 1,3-5.",
 )
 
 

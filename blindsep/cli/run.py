@@ -16,10 +16,12 @@ from blindsep.cli.options import Shared
 from blindsep.cli.progress import progress_bar
 from blindsep.errors import BlindsepError
 from blindsep.io.destination import is_folder
-from blindsep.io.inputs import STANDARD_STREAM, name_of
-from blindsep.io.staging import is_stream, writing_to
-from blindsep.jobs.batch import Outcome, Task, failure, perform, run_batch
-from blindsep.jobs.result import Output, Result
+from blindsep.io.inputs import STANDARD_STREAM, is_stream, name_of
+from blindsep.io.staging import check_writable, writing_to
+from blindsep.jobs.batch import run_batch
+from blindsep.jobs.result import STANDARD_OUTPUT, Output, Result
+from blindsep.jobs.task import Outcome, Task, failure, perform
+from blindsep.words import FileName
 
 Job = Callable[..., Result]
 """Takes its input and an `Output` first, and options by keyword."""
@@ -81,12 +83,17 @@ def recording_name(source: str) -> str:
 
 
 def _output(shared: Shared, path: str | None) -> Output:
-    if shared.json and path == STANDARD_STREAM:
-        raise click.UsageError("--json and the audio both need standard output. Give -o a file.")
-    return Output(path, shared.force, shared.format, shared.save_model, shared.report)
+    if shared.json and any(place in STANDARD_OUTPUT for place in (path, shared.save_model, shared.report)):
+        raise click.UsageError("--json and another output both need standard output. Name a file for that one.")
+    place = path and FileName(path)
+    return Output(place, shared.force, shared.format, shared.save_model, shared.report, None, shared.skip_existing)
 
 
 def run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
+    if shared.from_list:  # the list is an input too, which the jobs do not know of
+        places = (place for task in tasks for place in (task.output.path, task.output.model, task.output.report))
+        existing = [place for place in places if place and Path(place).is_file()]
+        check_writable(existing, [shared.from_list], force=True)
     if len(tasks) == 1 and not shared.scheduler:
         _run_one(shared, tasks[0])
     else:
@@ -96,7 +103,7 @@ def run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
 def _run_one(shared: Shared, task: Task) -> None:
     try:
         with progress_bar(shared.quiet, "{percentage:3.0f}%|{bar}| {remaining} left") as progress:
-            outcome = perform(replace(task, output=replace(task.output, progress=progress)), shared.skip_existing)
+            outcome = perform(replace(task, output=replace(task.output, progress=progress)))
     except BlindsepError as error:
         if shared.json:
             click.echo(_as_json(failure(task, str(error))))
@@ -107,7 +114,7 @@ def _run_one(shared: Shared, task: Task) -> None:
 def _run_many(shared: Shared, tasks: Sequence[Task]) -> None:
     counts, failed = Counter[str](), []
     with progress_bar(shared.quiet, "{n}/{total}|{bar}| {remaining} left") as progress:
-        for outcome in run_batch(tasks, shared.jobs, shared.skip_existing, shared.scheduler):
+        for outcome in run_batch(tasks, shared.jobs, shared.scheduler):
             _tell(shared, outcome, f"{name_of(outcome.name)}: ")
             counts[outcome.status] += 1
             failed += [name_of(outcome.name)] * (outcome.status == "failed")

@@ -1,9 +1,7 @@
 """An .ace file as a signal."""
 
-import threading
-import weakref
 from collections.abc import Callable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -13,7 +11,8 @@ from blindsep.codec.packet import Scheme, grid, read_packet
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.mdct import imdct, share_of_constant
 from blindsep.dsp.parallel import Outcome, spread_lazily
-from blindsep.dsp.signal import Signal
+from blindsep.dsp.shared_file import SharedFile
+from blindsep.dsp.signal import Samples, Signal
 from blindsep.errors import InputError
 
 
@@ -26,13 +25,16 @@ class Decoded(Signal):
     def __init__(
         self, file: IO[bytes], name: str, contents: Contents, model: CodingModel, salvage: bool = False
     ) -> None:
-        self._file, self._name, self._contents, self._salvage = file, name, contents, salvage
+        self._bytes, self._name, self._contents, self._salvage = SharedFile(file), name, contents, salvage
         self._header = header = contents.header
-        self._scheme, self._lock = Scheme(header.layout, header.shaping, model), threading.Lock()
+        self._scheme = Scheme(header.layout, header.shaping, model)
         self.rate, self.channels = header.rate, header.channels
         self.length = min(header.length, header.samples_of(max(contents.places)).stop)
         self._recent: dict[int, Real] = {}
-        weakref.finalize(self, file.close)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the samples themselves: the file may have no name."""
+        return Samples, (self.whole(), self.rate)
 
     def map_blocks(self, work: Callable[[Real], Outcome], size: int | None = None) -> Iterator[Outcome]:
         return super().map_blocks(work, size) if size else map(work, self._chunks())
@@ -73,9 +75,7 @@ class Decoded(Signal):
         offset, length = self._contents.places.get(index, (0, 0))
         if not length:
             return samples
-        with self._lock:
-            self._file.seek(offset)
-            payload = self._file.read(length)
+        payload = self._bytes.read(offset, length)
         try:
             packet = read_packet(self._scheme, payload, channels, len(span) // layout.unit)
         except ValueError as error:

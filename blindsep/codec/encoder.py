@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from blindsep.codec.analysis import Analysis
-from blindsep.codec.container import FRAME_BYTES, HEADER_BYTES, Header
+from blindsep.codec.container import FRAME_BYTES, Header
 from blindsep.codec.model import CodingModel
 from blindsep.codec.packet import Scheme
 from blindsep.codec.survey import COARSEST, GRID, coarseness_for, read_source, survey
@@ -26,17 +26,27 @@ Progress = Callable[[int, int], None]
 
 
 def encode(
-    signal: Signal, model: CodingModel, tuning: Tuning, most_bytes: int, progress: Progress | None = None
+    signal: Signal,
+    model: CodingModel,
+    tuning: Tuning,
+    most_bytes: int,
+    progress: Progress | None = None,
+    *,
+    sample_format: str = "pcm16",
+    mark: bytes = bytes(8),
+    metadata: bytes = b"",
 ) -> Iterator[bytes]:
-    """The bytes of an .ace file. `most_bytes` is at least `least_bytes`."""
-    header = Header(signal.channels, signal.rate, signal.length, model.hash, tuning.shaping)
+    """The bytes of an .ace file. `most_bytes` is at least `least_bytes` and the packed `metadata`."""
+    header = Header(
+        signal.channels, signal.rate, signal.length, model.hash, tuning.shaping, sample_format, mark, len(metadata)
+    )
     scheme, packets = Scheme(header.layout, tuning.shaping, model), range(header.packets)
     surveys = spread(lambda packet: survey(read_source(signal, header, packet), header.layout, tuning.shaping), packets)
     curves, peaks = map(np.array, zip(*surveys, strict=True))
     sizes = np.array([len(header.samples_of(packet)) * len(header.channels_of(packet)) for packet in packets])
     sounding = sizes[peaks > peaks.max() - SILENCE_OCTAVES].sum() / sizes.sum()
-    left = int((most_bytes - HEADER_BYTES - FRAME_BYTES * header.packets) * sounding)
-    yield header.to_bytes()
+    left = int((most_bytes - header.size - FRAME_BYTES * header.packets) * sounding)
+    yield header.to_bytes() + metadata
 
     def analyse(packet: int, coarseness: int) -> Analysis | None:
         silent = peaks[packet] == -np.inf

@@ -1,9 +1,13 @@
 """Compiles the loops that no matrix product can replace. Import this only when the work starts: numba loads slowly."""
 
 from collections.abc import Callable
+from functools import wraps
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+
+from blindsep.errors import BlindsepError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -11,12 +15,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
+if numba.config.DISABLE_JIT:  # interpreted, the integers would overflow at other widths
+    raise BlindsepError("The codec cannot run with NUMBA_DISABLE_JIT set. Unset it.")
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """A function that Python calls. numba's cache watches one file only, so a kernel calls nothing outside its own."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no folder can be written, so every run compiles
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+        compiled = numba.njit(**_OPTIONS, **options)(function)
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except (EOFError, UnpicklingError):  # a full disk or a power cut has damaged the cache
+            compiled.recompile()
+            return compiled(*arguments)
+
+    return cast(Function, run)
 
 
 def rough_kernel(function: Function) -> Function:

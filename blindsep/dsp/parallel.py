@@ -5,7 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,11 +18,33 @@ Outcome = TypeVar("Outcome")
 THREADS_VARIABLE = "BLINDSEP_THREADS"
 MOST_THREADS = 8  # each holds a block in memory, and more gain little
 _WORKER = "blindsep-worker"
+_limit: ContextVar[int] = ContextVar("limit", default=MOST_THREADS)
 
 
 def cores() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(count, _quota() or count)
+
+
+@cache
+def _quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """A container's share of the cores, under version 2 or 1 of Linux's control groups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            allowed, period = map(int, " ".join((root / name).read_text() for name in names).split())
+            return -(-allowed // period) if allowed > 0 else None
+    return None
+
+
+@contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    """For the work of the calling thread alone, where other jobs run beside it."""
+    token = _limit.set(min(count, MOST_THREADS))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def threads() -> int:
@@ -26,7 +52,7 @@ def threads() -> int:
     if threading.current_thread().name.startswith(_WORKER):
         return 1
     asked = os.environ.get(THREADS_VARIABLE, "")
-    return max(1, int(asked)) if asked.isdecimal() else min(cores(), MOST_THREADS)
+    return max(1, int(asked)) if asked.isdecimal() else min(cores(), _limit.get())
 
 
 def spread_lazily(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:

@@ -4,13 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from blindsep.errors import OptionError
-from blindsep.io.inputs import PathLike, name_of
-from blindsep.io.staging import is_stream
-from blindsep.io.writer import SUFFIXES
+from blindsep.io.formats import FORMATS
+from blindsep.io.inputs import PathLike, is_stream, name_of
 
 
 def is_folder(path: PathLike) -> bool:
@@ -27,41 +25,30 @@ class Destination:
 
     path: PathLike
     names: str | Sequence[str]
-    """The files in a folder: a stem to number, or the name of each channel's file."""
+    """The files in a folder: a stem to number, or the name of each."""
 
     def __post_init__(self) -> None:
-        if not (is_folder(self.path) or is_stream(self.path) or Path(self.path).suffix.lower() in SUFFIXES):
+        if not (is_folder(self.path) or is_stream(self.path) or Path(self.path).suffix.lower() in FORMATS):
             raise OptionError(
-                f"{name_of(self.path)}: an output ends in {', '.join(SUFFIXES)}, or in a slash if it is a folder."
+                f"{name_of(self.path)}: an output ends in {', '.join(FORMATS)}, or in a slash if it is a folder."
             )
 
-    def files(self, channels: int) -> list[PathLike]:
-        """The file of each channel."""
+    def files(self, count: int) -> list[PathLike]:
+        """`count` is how many to number."""
         if not is_folder(self.path):
-            return [self.path] * channels
+            return [self.path]
         names = self.names
         if isinstance(names, str):
-            names = [f"{names}{number:0{len(str(channels))}}" for number in range(1, channels + 1)]
+            names = [f"{names}{number:0{len(str(count))}}" for number in range(1, count + 1)]
         return [Path(self.path, f"{name}.wav") for name in names]
 
     def claimed(self) -> list[PathLike]:
         """Every file that the result could replace or make stale, whatever its number of channels."""
-        if not isinstance(self.names, str):
-            return self.files(len(self.names))
-        return [*self._numbered()] or self.files(1)
+        return [*self.numbered()] or self.files(1)
 
-    def stale(self, channels: int) -> list[Path]:
-        """What is left of an earlier result's run of numbers. A stray number beyond a gap is someone else's file."""
-        found, new = self._numbered(), self.files(channels)
-        end = next(number for number in count(channels + 1) if number not in found.values())
-        return [path for path, number in found.items() if 0 < number < end and path not in new]
-
-    def _numbered(self) -> dict[Path, int]:
+    def numbered(self) -> list[Path]:
+        """The files that are named like an earlier result's."""
         if not (is_folder(self.path) and isinstance(self.names, str)):
-            return {}
-        pattern = re.compile(rf"{re.escape(self.names)}(\d{{1,2}})\.wav")
-        return {
-            path: int(name[1])
-            for path in sorted(Path(self.path).glob("*.wav"))
-            if (name := pattern.fullmatch(path.name))
-        }
+            return []
+        pattern = re.compile(rf"{re.escape(self.names)}\d{{1,2}}\.wav")
+        return [path for path in sorted(Path(self.path).glob("*.wav")) if pattern.fullmatch(path.name)]

@@ -18,6 +18,13 @@ def is_standard_stream(path: PathLike) -> bool:
     return os.fspath(path) == STANDARD_STREAM
 
 
+def is_stream(path: PathLike) -> bool:
+    """A standard stream, an open descriptor, a FIFO or a device: read only once, and written to but never replaced."""
+    if is_standard_stream(path) or os.fspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112, PTH113
+
+
 def name_of(path: PathLike) -> str:
     """The input as a message names it: on one line, with nothing in it that a terminal would obey."""
     if is_standard_stream(path):
@@ -55,9 +62,16 @@ def scratch_file() -> Iterator[IO[bytes]]:
     """A nameless file to fill inside the block. It stays open afterwards, and vanishes with its last user."""
     import tempfile
 
-    try:
+    with no_room():
         file = tempfile.TemporaryFile()  # noqa: SIM115
         yield file
         file.flush()
+
+
+@contextmanager
+def no_room() -> Iterator[None]:
+    """Blames the folder for temporary files for any failure to write."""
+    try:
+        yield
     except OSError as error:
         raise OutputError(f"No room for a temporary file: {error.strerror}. Set TMPDIR to another folder.") from error

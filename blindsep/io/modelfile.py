@@ -68,6 +68,9 @@ def parse_archive(file: IO[bytes], name: str) -> tuple[dict[str, Any], dict[str,
         members = archive.infolist()
         if sum(member.file_size for member in members) > MAX_MODEL_BYTES:
             raise InputError(f"{name} unpacks to over {MAX_MODEL_BYTES >> 20} MB, the limit for a model.")
+        # Other methods unpack all that they can at once, whatever size the archive states.
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise ValueError("not packed as NumPy packs")
         arrays = {}
         for member in members:
             with archive.open(member) as stored:

@@ -1,6 +1,7 @@
 """Samples to and from interleaved bytes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,13 @@ class Encoding:
     width: int = 0
     """Bytes that a sample takes up, where that is more than its bits need."""
     order: str = "<"
+    is_high: bool = False
+    """Whether the bits then lie at the top of those bytes."""
+
+    def as_in(self, data: bytes) -> "Encoding":
+        """Of 4 bytes, ALSA fills the low 3 and the standard the high 3, under one header. Only the samples tell."""
+        words = np.frombuffer(data, f"{self.order}i4", len(data) // 4)
+        return replace(self, is_high=bool(self.width) and not (words & 255).any())
 
     @property
     def size(self) -> int:
@@ -43,7 +51,8 @@ class Encoding:
         elif self.bits == 24:
             # Each sample is read as 32 bits with one stray byte, which is then shifted or masked away.
             words = np.ndarray(count, f"{self.order}i4", data + b"\0", strides=self.size)
-            values, scale = words << 8 if self.order == "<" else words & -256, scale / 256
+            is_high = self.is_high if self.width else self.order == ">"
+            values, scale = words & -256 if is_high else words << 8, scale / 256
         else:
             values = np.frombuffer(data, f"{self.order}i{self.size}", count)
         samples = values.reshape(-1, channels).T.astype(self.precision, order="C")
@@ -84,3 +93,7 @@ ENCODINGS = {
     encoding.name: encoding
     for encoding in (Encoding(16), Encoding(24), Encoding(32), Encoding(32, True), Encoding(64, True))
 }
+
+
+def finest(encodings: Iterable[Encoding]) -> Encoding:
+    return max(encodings, key=lambda encoding: (encoding.is_float, encoding.bits))

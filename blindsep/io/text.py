@@ -1,7 +1,7 @@
 """Text that users type or export: a matrix, Audacity labels, a list of inputs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,10 +34,10 @@ def _read_text(path: PathLike, errors: str = "strict") -> str:
     return text
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
+def _lines(text: str, is_kept: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[int, str]]:
     """Numbered lines, without comments and those that hold only separators."""
     for number, line in enumerate(text.splitlines(), 1):
-        if line.strip(",;").strip() and not re.match(r"\s*#(\s|$)", line):
+        if line.strip(",;").strip() and (not re.match(r"\s*#(\s|$)", line) or is_kept(line.strip())):
             yield number, line.strip()
 
 
@@ -86,6 +86,8 @@ def read_labels(path: PathLike) -> list[Label]:
         if line.startswith("\\"):  # the frequency range of the label above
             continue
         where = f"{name_of(path)}, line {number}"
+        # Audacity writes times in the user's language, and parts its fields by tabs: then a comma is a decimal point.
+        line = re.sub(r"^\d+,\d+[\t;]\d+,\d+(?=[\t;]|$)", lambda times: times[0].replace(",", "."), line)
         if found := re.match(r"\"?(\d+,\d+)\"?[\s;]+\"?\d", line):
             raise InputError(f"{where}: {found[1]!r} could be one number or two. Use a decimal point, as in 0.5.")
         start, end, text = [*re.split(r"\s*[,;]\s*|\s+", line.lstrip(",;"), maxsplit=2), "", ""][:3]
@@ -99,7 +101,7 @@ def read_labels(path: PathLike) -> list[Label]:
 def read_list(path: PathLike) -> list[str]:
     """File names, one to a line. A line that names no file may name several, apart by commas, tabs or spaces."""
     names: list[str] = []
-    for _, line in _lines(_read_text(path, "surrogateescape")):
+    for _, line in _lines(_read_text(path, "surrogateescape"), is_kept=_exists):  # a file may be called "# 1.wav"
         readings = [[line], [line.strip(",;\t").strip('"')], _fields(line, ",;\t"), _fields(line, r",;\s")]
         names += max(readings, key=lambda reading: sum(map(_exists, reading)))
     return names

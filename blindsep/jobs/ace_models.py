@@ -1,19 +1,25 @@
 """The files of ACE models, built in or the user's own, and what `info` says of them and of .ace files."""
 
+import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 from blindsep.anomaly.scoring import ScoringModel
-from blindsep.codec.container import VERSION, read_contents
+from blindsep.codec.container import read_contents, read_header
 from blindsep.codec.model import CodingModel
 from blindsep.dsp.arrays import Real
 from blindsep.errors import InputError
-from blindsep.io.inputs import PathLike, name_of
+from blindsep.io.inputs import PathLike, name_of, open_stream
+from blindsep.io.mark import Mark
+from blindsep.io.metadata import Metadata
 from blindsep.io.modelfile import parsing, read_archive, write_archive
+from blindsep.jobs.description import describe_metadata
 
 CODING, SCORING = "ace-coding", "ace-scoring"
+MARK = struct.Struct("<II")
 BUILT_IN = ("general-1",)
 """The newest comes first. Files name their model, so none may ever be changed or dropped."""
 _FOLDER = Path(__file__).parents[1] / "codec" / "models"
@@ -89,7 +95,7 @@ def describe_ace_file(file: IO[bytes], name: str) -> dict[str, Any]:
     header = contents.header
     return {
         "kind": "ace",
-        "version": VERSION,
+        "version": header.version,
         "rate": header.rate,
         "channels": header.channels,
         "samples": header.length,
@@ -98,4 +104,12 @@ def describe_ace_file(file: IO[bytes], name: str) -> dict[str, Any]:
         "tune": header.shaping.tune,
         "model": built_in_name(header.model) or header.model.hex(),
         "damage": list(contents.faults),
+        **describe_metadata(Metadata.from_bytes(contents.metadata), header.rate, header.channels),
     }
+
+
+def mark_of_ace_file(path: PathLike) -> Mark | None:
+    with suppress(InputError), open_stream(path) as file:
+        header = read_header(file, "")
+        return Mark("ace-encode", *MARK.unpack(header.mark)) if header.version > 1 else None
+    return None

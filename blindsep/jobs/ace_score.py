@@ -12,8 +12,9 @@ from blindsep.io.inputs import PathLike, name_of
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of, resampled
 from blindsep.jobs.ace_models import read_scoring_model
 from blindsep.jobs.checks import check_range
-from blindsep.jobs.delivery import Delivery, one_blas_thread
+from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.models.matrix import Matrix
 from blindsep.words import as_table, counted, describe_audio
 
@@ -35,7 +36,7 @@ def ace_score(
 ) -> Scored:
     """The stretches go to `output` as Audacity labels, or without one into the result's table."""
     check_range("--threshold", threshold, 0, 1e9)
-    delivery = Delivery(output, [*paths_of(audio), model])
+    delivery = Delivery("ace-score", output, [*paths_of(audio), model])
     scorer = read_scoring_model(model)
     recording = open_recording(audio, rate)
     signal = conformed(recording, scorer.rate, scorer.channels, f"the model {name_of(model)}")

@@ -18,8 +18,9 @@ from blindsep.jobs.ace_encode import check_codable
 from blindsep.jobs.ace_models import AceModel, read_coding_model, write_ace_model
 from blindsep.jobs.ace_score import conformed
 from blindsep.jobs.checks import check_choice, check_range
-from blindsep.jobs.delivery import Delivery, one_blas_thread
+from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_KBPS, MAX_SCORING_CHANNELS, MIN_KBPS
 from blindsep.words import counted
 
@@ -47,7 +48,7 @@ def ace_train(
         raise OptionError(f"{'--bitrate' if bitrate else '--from-scratch'} belongs to --for coding.")
     if label_files and len(label_files) != len(sources):
         raise OptionError(f"Give --labels once for each input, in the same order: there are {len(sources)}.")
-    delivery = Delivery(output, [*paths, *label_files])
+    delivery = Delivery("ace-train", output, [*paths, *label_files])
     if not delivery.output.path or is_folder(delivery.output.path):
         raise OptionError("Name the model's file, as in -o model.npz.")
     notes: list[str] = []

@@ -1,80 +1,42 @@
 """Runs one job on many recordings, so that no failure stops the rest."""
 
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blindsep.dsp.parallel import cores
-from blindsep.errors import OptionError, ResultExistsError, explain
-from blindsep.io.inputs import is_standard_stream, name_of
-from blindsep.io.staging import is_stream
+from blindsep.errors import OptionError
+from blindsep.io.inputs import is_standard_stream, is_stream, name_of
 from blindsep.jobs.checks import check_range
-from blindsep.jobs.result import Output, Result
+from blindsep.jobs.task import Outcome, Task, attempt
 from blindsep.limits import MAX_JOBS
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    """The input that stands for this recording in messages."""
-    job: Callable[[Output], Result]
-    """A job with its inputs and options bound by `functools.partial`, so that it can be sent to another process."""
-    output: Output
-
-
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    status: str
-    """done, skipped or failed"""
-    result: Result
-    """Without its audio. The summary of a failure is its cause."""
-    seconds: float = 0.0
-
-
-def perform(task: Task, skip_existing: bool) -> Outcome:
-    start = time.perf_counter()
-    try:
-        result = replace(task.job(task.output), signal=None, fit=None)
-    except ResultExistsError:
-        if not skip_existing:
-            raise
-        return Outcome(task.name, "skipped", Result("skipped: its result exists"))
-    return Outcome(task.name, "done", result, time.perf_counter() - start)
-
-
-def attempt(task: Task, skip_existing: bool) -> Outcome:
-    """`perform`, with any failure as its outcome."""
-    try:
-        return perform(task, skip_existing)
-    except Exception as error:
-        return failure(task, explain(error))
-
-
-def failure(task: Task, cause: str) -> Outcome:
-    return Outcome(task.name, "failed", Result(cause))
-
-
-def run_batch(
-    tasks: Sequence[Task], jobs: int | None = None, skip_existing: bool = False, scheduler: str | None = None
-) -> Iterator[Outcome]:
+def run_batch(tasks: Sequence[Task], jobs: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
     """Outcomes in the order in which the tasks finish."""
     check_range("--jobs", jobs, 1, MAX_JOBS)
-    if skip_existing:  # a glob that is run again finds the earlier results too
-        results = {os.path.realpath(task.output.path) for task in tasks if task.output.path}
-        tasks = [task for task in tasks if os.path.realpath(task.name) not in results]
+    tasks = _without_results(tasks)
     _check_apart(tasks)
     if scheduler:
         from blindsep.jobs.cluster import run_on_cluster
 
-        return run_on_cluster(tasks, skip_existing, scheduler)
+        return run_on_cluster(tasks, scheduler)
     if jobs == 1:
-        return (attempt(task, skip_existing) for task in tasks)
+        return map(attempt, tasks)
     from blindsep.jobs.workers import run_on_workers
 
-    return run_on_workers(tasks, skip_existing, min(jobs or cores(), len(tasks)))
+    return run_on_workers(tasks, min(jobs or cores(), len(tasks)))
+
+
+def _without_results(tasks: Sequence[Task]) -> list[Task]:
+    """A glob that is run again, to resume, also finds the results of its other inputs."""
+    resumed = [task for task in tasks if task.output.skip_existing and task.output.path]
+    results = {os.path.realpath(task.output.path or "") for task in resumed if not _is_in_place(task)}
+    return [task for task in tasks if os.path.realpath(task.name) not in results]
+
+
+def _is_in_place(task: Task) -> bool:
+    return os.path.realpath(task.name) == os.path.realpath(task.output.path or "")
 
 
 def _check_apart(tasks: Sequence[Task]) -> None:
@@ -84,7 +46,7 @@ def _check_apart(tasks: Sequence[Task]) -> None:
     for task in tasks:
         if is_standard_stream(task.name):
             raise OptionError("Standard input cannot be one recording among several.")
-        for path in filter(None, (task.output.path, task.output.model, task.output.report)):
+        for path in filter(None, (task.output.path, task.output.model, task.output.report, *task.output.others)):
             if is_stream(path):
                 raise OptionError("Several recordings cannot share one stream. Give -o a folder.")
             place = os.path.realpath(path)

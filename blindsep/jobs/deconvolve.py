@@ -9,9 +9,11 @@ from blindsep.errors import OptionError
 from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
+from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range
-from blindsep.jobs.delivery import Delivery, one_blas_thread
+from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
 
 
@@ -44,11 +46,13 @@ def deconvolve(
         engine = LiveDeconvolution(learn, method, max_delay)
         return run_live(audio, output, lambda stream: engine.begin(stream.channels, stream.rate))
 
-    delivery = Delivery(output, paths_of(audio), "deconvolved")
+    delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
+    delivery.check_holds(recording, recording.channels, recording.encoding)
     fit = learn(recording)
     evidence = {**fit.evidence, "rate": recording.rate, "seconds": recording.seconds}
-    result = Result(fit.summary, evidence, recording.notes + fit.notes, signal=fit.model.applied_to(recording), fit=fit)
+    dry, notes = fit.model.applied_to(recording), recording.notes + recording.conversions + fit.notes
+    result = Result(fit.summary, evidence, notes, signal=dry, fit=fit)
 
     def page(result: Result) -> str:
         from blindsep.jobs.pages import filter_page
@@ -56,4 +60,4 @@ def deconvolve(
         names = recording.channel_titles
         return filter_page("deconvolve", recording.title, recording, names, result, names)
 
-    return delivery.audio(result, recording.encoding, page)
+    return delivery.audio(result, Track.whole(dry, recording.encoding, recording.metadata), page)

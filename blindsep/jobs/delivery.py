@@ -1,149 +1,161 @@
 """The one way in which results reach the disk: checked before the work, and published whole after it."""
 
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from blindsep.dsp.arrays import Real, decibels
-from blindsep.errors import OptionError, OutputError, ResultExistsError, require_extra
+from blindsep.dsp.signal import Signal
+from blindsep.errors import OptionError, require_extra
 from blindsep.io.destination import Destination, is_folder
-from blindsep.io.inputs import PathLike, name_of
+from blindsep.io.formats import check_holds, format_of
+from blindsep.io.inputs import PathLike, is_stream, name_of
+from blindsep.io.interrupts import Hold
+from blindsep.io.mark import Mark, marked, read_mark
 from blindsep.io.modelfile import write_model
 from blindsep.io.pcm import ENCODINGS, Encoding
-from blindsep.io.staging import Staging, check_writable, is_stream, open_output_stream, writing_to
-from blindsep.io.stream import InputStream, write_stream
-from blindsep.io.wav import make_header
-from blindsep.io.writer import SUFFIXES, nearest_encoding, suffix_of, write_audio
+from blindsep.io.staging import Staging, open_output_stream, writing_to
+from blindsep.io.stream import InputStream, OutputStream
+from blindsep.io.writer import Track, write_audio
 from blindsep.jobs.checks import check_choice
+from blindsep.jobs.claim import Claim, MarkReader
 from blindsep.jobs.result import Output, Result, as_output
 
 Page = Callable[[Result], str]
 """Draws the HTML report of a result, when one was asked for."""
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Wraps every job. BLAS's own threads fight with ours, and would make results depend on the machine."""
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as on the command line, which saves the import
-        yield
-        return
-    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
-        yield
-
-
-@cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """The search takes milliseconds, and needs repeating only once scipy has loaded a BLAS of its own."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 class Delivery:
     """Make one before the work starts: it refuses outputs that cannot be written.
 
     `names` are the audio files in a folder: a stem to number, or a name for each. Without them the output is one
-    file that is not audio.
+    file that is not audio, and `mark_of` reads the mark of such a file.
     """
 
     def __init__(
-        self, output: Output | PathLike | None, inputs: Sequence[PathLike], names: str | Sequence[str] | None = None
+        self,
+        command: str,
+        output: Output | PathLike | None,
+        inputs: Sequence[PathLike],
+        names: str | Sequence[str] | None = None,
+        mark_of: MarkReader | None = None,
     ) -> None:
-        self.output, self._inputs = as_output(output), inputs
+        self.output = as_output(output)
         path = self.output.path
         self._destination = None if path is None or names is None else Destination(path, names)
         if self._destination:
-            check_choice("--format", self.output.format, SUFFIXES[suffix_of(self._destination.path)])
+            check_choice("--format", self.output.format, format_of(self._destination.files(1)[0]).encodings)
         if self.output.report:
             for module in ("jinja2", "matplotlib"):
                 require_extra(module, "report", "--report")
-        self._check()
+        mark_of = mark_of or (read_mark if names else lambda _: None)
+        self._claim = Claim(command, self.output, inputs, self._destination, mark_of)
 
-    def _check(self) -> None:
-        output = self.output
-        claimed = self._destination.claimed() if self._destination else [output.path] if output.path else []
-        whole = all(Path(path).exists() for path in claimed)
-        check_writable(claimed, self._inputs, output.force, ResultExistsError if whole else OutputError)
-        check_writable(filter(None, (output.model, output.report)), self._inputs, output.force)
+    @property
+    def mark(self) -> Mark:
+        return self._claim.mark
 
-    def audio(self, result: Result, encoding: Encoding, page: Page | None = None) -> Result:
-        """Writes the result's signal, in `encoding` unless the user chose a format."""
-        signal, destination = result.signal, self._destination
-        assert signal is not None
-        with Staging(self._check) as staging:
-            extras = self._stage_extras(staging, result, signal.rate, page)
+    @property
+    def fills_folder(self) -> bool:
+        return self._destination is not None and is_folder(self._destination.path)
+
+    def check_holds(self, like: Signal, channels: int, encoding: Encoding) -> None:
+        """Refuses at once a format that cannot hold so many channels of this rate and length."""
+        if self._destination and not is_folder(path := self._destination.path):
+            check_holds(path, like.rate, channels, like.length, self._chosen(path, encoding))
+
+    def audio(self, result: Result, whole: Track, page: Page | None = None, apart: Sequence[Track] = ()) -> Result:
+        """A file gets `whole`. A folder gets the tracks `apart` or, without them, a file for each channel."""
+        destination, rate = self._destination, whole.signal.rate
+        self.check_holds(whole.signal, len(whole.channels), whole.encoding)
+        with Staging(self._claim.check) as staging:
+            extras = self._stage_extras(staging, result, rate, page)
             if not destination:
                 return replace(result, written=extras)
-            paths = destination.files(signal.channels)
-            encoding = nearest_encoding(paths[0], self._chosen(encoding))
-            staging.stale = partial(destination.stale, signal.channels)
-            gain = write_audio(staging, paths, signal, encoding, self.output.progress)
-        written = (*dict.fromkeys(os.fspath(path) for path in paths), *extras)
-        notes = tuple(f"removed {name_of(path)}, which an earlier run had left" for path in staging.removed)
-        return _with_gain(replace(result, written=written, notes=result.notes + notes), gain)
+            tracks = (apart or _channels_of(whole)) if self.fills_folder else [whole]
+            paths = destination.files(len(tracks))
+            staging.stale = partial(filter, self._claim.is_ours, _others(destination, paths))
+            files = {path: self._finished(path, track) for path, track in zip(paths, tracks, strict=True)}
+            gain = write_audio(staging, files, self.output.progress)
+        notes = [f"removed {name_of(path)}, which an earlier run had left" for path in staging.removed]
+        notes += [f"{name_of(path)} is no part of this result: left as it is" for path in _others(destination, paths)]
+        written = (*(os.fspath(path) for path in paths), *extras)
+        return _with_gain(replace(result, written=written, notes=(*result.notes, *notes)), gain)
 
     def file(self, write: Callable[[IO[bytes]], Result], page: Page | None = None) -> Result:
         """Writes a result that is not audio, through a function that fills a seekable file."""
         path = self.output.path
         assert path is not None
-        with Staging(self._check) as staging:
-            with writing_to(path):
+        with Staging(self._claim.check) as staging:
+            with staging.filling(path):
                 result = write(staging.open(path))
             extras = self._stage_extras(staging, result, 0, page)
         return replace(result, written=(os.fspath(path), *extras))
 
     def extras(self, result: Result, page: Page | None = None) -> Result:
         """Writes only the report, for a result that goes to no file."""
-        with Staging(self._check) as staging:
+        with Staging(self._claim.check) as staging:
             return replace(result, written=self._stage_extras(staging, result, 0, page))
 
     def stream(
-        self, blocks: Iterable[Real], layout: InputStream, channels: int, conclude: Callable[[], Result]
+        self, blocks: Iterable[Real], source: InputStream, channels: int, hold: Hold, conclude: Callable[[], Result]
     ) -> Result:
-        """Writes blocks as they come. `layout` is the input stream, and `conclude` gives the result at its end."""
-        path, encoding = self.output.path, self._chosen(layout.encoding)
-        if path is None or is_folder(path) or suffix_of(path) != ".wav":
+        """Writes blocks as they come, under the final name, so that not even a power cut loses them.
+
+        `conclude` gives the result, however the stream ended.
+        """
+        path = self.output.path
+        if path is None or is_folder(path) or format_of(path).name != "WAV":
             raise OptionError("--live writes one stream. Give -o - for standard output, or -o and a .wav file.")
         if self.output.report:
             raise OptionError("--live makes no --report.")
-        with Staging(self._check) as staging, writing_to(path):
-            if is_stream(path):
-                with open_output_stream(path) as file:
-                    gain = write_stream(file, blocks, layout.rate, channels, encoding)
-            else:
-                gain = write_stream(file := staging.open(path), blocks, layout.rate, channels, encoding)
-                header = make_header(layout.rate, channels, encoding, layout.length)
-                if header.startswith(b"RIFF"):  # past 4 GiB the placeholder stays, which readers follow to the end
-                    file.write(bytes(file.tell() % 2))
-                    file.seek(0)
-                    file.write(header)
+        metadata = source.metadata if channels == source.channels else source.metadata.for_channels([])
+        sink = OutputStream(source.rate, channels, self._chosen(path, source.encoding), metadata)
+        self._claim.check()
+        try:
+            with writing_to(path), open_output_stream(path) as file:
+                sink.write(file, blocks, hold, not is_stream(path))
+        finally:
             result = conclude()
-            extras = self._stage_extras(staging, result, layout.rate, None)
-        return _with_gain(replace(result, written=(os.fspath(path), *extras)), gain)
+            with Staging(lambda: None) as staging:
+                extras = self._stage_extras(staging, result, source.rate, None)
+        return _with_gain(replace(result, written=(os.fspath(path), *extras)), sink.lowest_gain, "up to ")
 
-    def _chosen(self, encoding: Encoding) -> Encoding:
-        return ENCODINGS[self.output.format] if self.output.format else encoding
+    def _chosen(self, path: PathLike, encoding: Encoding) -> Encoding:
+        return format_of(path).nearest(ENCODINGS[self.output.format] if self.output.format else encoding)
+
+    def _finished(self, path: PathLike, track: Track) -> Track:
+        return replace(track, encoding=self._chosen(path, track.encoding), metadata=marked(track.metadata, self.mark))
 
     def _stage_extras(self, staging: Staging, result: Result, rate: int, page: Page | None) -> tuple[str, ...]:
         written = []
         if (fit := result.fit) and (path := self.output.model):
-            with writing_to(path):
+            with staging.filling(path):
                 write_model(staging.open(path), fit.model.portable(), rate, fit.summary)
             written.append(os.fspath(path))
         if page and (path := self.output.report):
             text = page(result).encode()
-            with writing_to(path):
+            with staging.filling(path):
                 staging.open(path).write(text)
             written.append(os.fspath(path))
         return tuple(written)
 
 
-def _with_gain(result: Result, gain: float) -> Result:
+def _channels_of(whole: Track) -> list[Track]:
+    if len(whole.channels) == 1:
+        return [whole]
+    return [replace(whole, channels=[k], metadata=whole.metadata.for_channels([k])) for k in whole.channels]
+
+
+def _others(destination: Destination, paths: Sequence[PathLike]) -> Iterable[Path]:
+    """Lazily, so that the folder is read when it is locked."""
+    yield from (path for path in destination.numbered() if path not in paths)
+
+
+def _with_gain(result: Result, gain: float, how: str = "") -> Result:
     gain_db = decibels(gain**2)
-    note = (f"turned down by {-gain_db:.2f} dB so as not to clip; --format float keeps the level",) if gain < 1 else ()
-    return replace(result, evidence={**result.evidence, "gain_db": gain_db}, notes=result.notes + note)
+    note = f"turned down by {how}{-gain_db:.2f} dB so as not to clip; --format float keeps the level"
+    return replace(result, evidence={**result.evidence, "gain_db": gain_db}, notes=result.notes + (note,) * (gain < 1))

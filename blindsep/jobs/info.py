@@ -7,12 +7,14 @@ import numpy as np
 from blindsep.codec.container import MAGIC
 from blindsep.dsp.arrays import Real, decibels
 from blindsep.dsp.census import Census
-from blindsep.io.audiofile import AudioFile, read_audio
 from blindsep.io.inputs import PathLike, name_of, open_seekable
 from blindsep.io.modelfile import FILTER, build_model, parse_archive
+from blindsep.io.reader import read_streams
+from blindsep.io.recording import Recording
 from blindsep.jobs.ace_models import describe_ace_file, describe_ace_model
-from blindsep.jobs.delivery import one_blas_thread
+from blindsep.jobs.description import describe_metadata
 from blindsep.jobs.result import Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.words import as_table
 
 CLIPPED = 0.999
@@ -29,13 +31,15 @@ def info(path: PathLike) -> Result:
         with file:
             facts = describe_ace_file(file, name) if magic == MAGIC else _describe_model(file, name)
     else:
-        audio = read_audio(file, path)
+        audio = Recording([read_streams(file, name)])
         facts, notes = _describe_audio(audio), audio.notes
     rows = [[f"  {key.replace('_', ' ')}", _in_words(value)] for key, value in facts.items()]
     return Result("", facts, notes, table=f"{name}\n{as_table(rows, text_columns=2)}")
 
 
 def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{name_of(key)}: {_in_words(item)}" for key, item in value.items() if item != "") + ")"
     if isinstance(value, list | tuple):
         return ", ".join(map(_in_words, value)) or "none"
     return f"{value:.6g}" if isinstance(value, float) else name_of(str(value))
@@ -57,9 +61,20 @@ def _describe_model(file: IO[bytes], name: str) -> dict[str, Any]:
     }
 
 
-def _describe_audio(audio: AudioFile) -> dict[str, Any]:
-    facts = {"kind": "audio", "format": audio.form, "rate": audio.rate, "channels": audio.channels}
+def _describe_audio(audio: Recording) -> dict[str, Any]:
+    facts = {
+        "kind": "audio",
+        "format": ", ".join(dict.fromkeys(file.form for file in audio.files)),
+        "rate": audio.rate,
+        "channels": audio.channels,
+    }
     facts |= {"samples": audio.length, "seconds": audio.seconds}
+    facts |= describe_metadata(audio.metadata, audio.rate, audio.channels)
+    if len(audio.files) > 1:
+        facts["tracks"] = [
+            {"name": file.title, "channels": file.channels, "rate": file.rate, "seconds": file.seconds}
+            for file in audio.files
+        ]
     if not audio.length:
         return facts
     peaks, clipped, sums, products = np.zeros(audio.channels), np.zeros(audio.channels, int), 0, 0

@@ -1,9 +1,10 @@
 """Runs a model on a stream as it arrives: what `--live` does in every command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from blindsep.errors import OptionError
+from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
+from blindsep.io.interrupts import uninterrupted
 from blindsep.io.recording import Audio, paths_of
 from blindsep.io.stream import InputStream
 from blindsep.jobs.delivery import Delivery
@@ -16,11 +17,14 @@ Beginning = Callable[[InputStream], tuple[Fit, Learning | None]]
 """Given the stream's rate and channels: the fit to start with, and how to improve on it."""
 
 
-def run_live(audio: Audio, output: Output | PathLike | None, begin: Beginning) -> Result:
+def run_live(
+    audio: Audio, output: Output | PathLike | None, begin: Beginning, others: Sequence[PathLike] = ()
+) -> Result:
+    """`others` are further inputs, which must not be overwritten."""
     paths = paths_of(audio)
     if len(paths) != 1:
         raise OptionError("--live takes one input that holds all channels, such as - for standard input.")
-    delivery, stream = Delivery(output, paths, "live"), InputStream(paths[0])
+    delivery, stream = Delivery("live", output, [*paths, *others], "live"), InputStream(paths[0])
     first, learning = begin(stream)
     follower, block = Follower(first, stream.rate, learning), max(1, int(BLOCK_S * stream.rate))
 
@@ -29,4 +33,9 @@ def run_live(audio: Audio, output: Output | PathLike | None, begin: Beginning) -
         summary = f"{describe_audio(stream.length, stream.rate)}, live with a delay of {delay_ms:.0f} ms: {fit.summary}"
         return Result(summary, {**fit.evidence, "delay_ms": delay_ms}, fit.notes, fit=fit)
 
-    return delivery.stream(follower.follow(stream.blocks(block)), stream, first.model.outputs, conclude)
+    with uninterrupted() as hold:  # Ctrl-C is how a live recording ends, so it ends only the input
+        blocks = follower.follow(stream.blocks(block, hold))
+        result = delivery.stream(blocks, stream, first.model.outputs, hold, conclude)
+    if stream.fault:
+        raise InputError(f"{stream.fault} The {stream.length / stream.rate:.1f} s before that were kept.")
+    return result

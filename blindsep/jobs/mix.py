@@ -13,9 +13,11 @@ from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of, resampled
 from blindsep.io.text import parse_matrix, read_matrix
+from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_range
-from blindsep.jobs.delivery import Delivery, one_blas_thread
+from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.models.base import Model
 from blindsep.models.compound import Chain, SideBySide
 from blindsep.models.matrix import Matrix
@@ -34,14 +36,16 @@ def mix(
     mics: int | None = None,
     matrix: ArrayLike | PathLike | None = None,
     seed: int = 0,
-    delay: Sequence[float] = (),
+    delay: ArrayLike = (),
     echo: Sequence[tuple[float, float]] = (),
-    ir: Sequence[PathLike] = (),
+    ir: PathLike | Sequence[PathLike] = (),
     room: float | None = None,
     snr: float | None = None,
 ) -> Result:
     """Every channel of `sources` is a source. The options are those of `blindsep mix`; times are in ms."""
-    _check(mics, seed, delay, echo, ir, room, snr)
+    delays, ir = np.ravel(delay).tolist(), paths_of(ir)
+    echo = [(time, gain) for time, gain in np.reshape(echo, (-1, 2)).tolist()]
+    _check(mics, seed, delays, echo, ir, room, snr)
     recording, rng = open_recording(sources, rate), np.random.default_rng(seed)
     if not recording.length:
         raise InputError(f"{recording.name} holds no audio.")
@@ -53,13 +57,13 @@ def mix(
         raise OptionError("--mics, the rows of --matrix and the channels of --ir disagree on the microphones.")
     mics = stated.pop() if stated else count
     named = [matrix] if isinstance(matrix, str | os.PathLike) else []
-    delivery = Delivery(output, [*paths_of(sources), *ir, *named], "mix" if mics > 1 else ["mix"])
+    delivery = Delivery("mix", output, [*paths_of(sources), *ir, *named], "mix" if mics > 1 else ["mix"])
 
     if room is not None:
         responses = room_responses(mics, count, room, recording.rate, rng)
     if gains is None:
         gains = random_matrix(mics, count, rng) if responses is None else np.ones((mics, count))
-    stages = _paths(gains, responses, _delays(delay, mics, count) * per_ms)
+    stages = _paths(gains, responses, _delays(delays, mics, count) * per_ms)
     if echo:
         times, strengths = np.array([(0, 1), *echo]).T[:, None, None]
         stages.append(SideBySide((delayed(strengths, times * per_ms),) * mics))
@@ -73,8 +77,9 @@ def mix(
     )
     if (gains != 1).any():
         summary += '\nmatrix "' + "; ".join(" ".join(f"{gain:g}" for gain in row) for row in gains) + '"'
+    notes = recording.notes + recording.conversions
     evidence = {"sources": count, "microphones": mics, "matrix": gains.tolist(), "seed": seed}
-    return delivery.audio(Result(summary, evidence, recording.notes, signal=signal), recording.encoding)
+    return delivery.audio(Result(summary, evidence, notes, signal=signal), Track.whole(signal, recording.encoding))
 
 
 def _check(

@@ -1,16 +1,18 @@
 """What a job is told about its output, and what it returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal
 from blindsep.errors import BlindsepError
-from blindsep.io.inputs import PathLike
+from blindsep.io.inputs import STANDARD_STREAM, PathLike
 from blindsep.io.writer import Progress
 from blindsep.models.base import Fit
+
+STANDARD_OUTPUT = (STANDARD_STREAM, "/dev/stdout")
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,15 @@ class Output:
     model: PathLike | None = None
     report: PathLike | None = None
     progress: Progress | None = None
+    skip_existing: bool = False
+    """Raise `UpToDateError` if the result is there and its input is unchanged; make it again if that has changed."""
+    others: tuple[PathLike, ...] = ()
+    """Further files that the job writes."""
 
 
 def as_output(output: Output | PathLike | None) -> Output:
-    return output if isinstance(output, Output) else Output(output)
+    output = output if isinstance(output, Output) else Output(output)
+    return replace(output, path=STANDARD_STREAM) if output.path in STANDARD_OUTPUT else output
 
 
 @dataclass(frozen=True)

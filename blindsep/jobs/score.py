@@ -7,9 +7,9 @@ import numpy as np
 from blindsep.dsp.assignment import best_assignment
 from blindsep.dsp.signal import Channels, Span, Stack
 from blindsep.errors import InputError
-from blindsep.io.recording import Audio, Recording, open_recording, resampled
-from blindsep.jobs.delivery import one_blas_thread
+from blindsep.io.recording import Audio, Recording, arrays_of, open_recording, resampled
 from blindsep.jobs.result import Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_SCORED_SOURCES
 from blindsep.metrics.ratios import Correlations
 from blindsep.words import as_table
@@ -18,14 +18,14 @@ HEADINGS = {"si_sdr": "SI-SDR", "sdr": "SDR", "sir": "SIR", "sar": "SAR", "si_sd
 
 
 @one_blas_thread()
-def score(estimates: Audio, truth: Audio, *, mixture: Audio | None = None, rate: int | None = None) -> Result:
+def score(estimates: Audio, truth: Audio, mixture: Audio | None = None, *, rate: int | None = None) -> Result:
     """Pairs estimates with true sources for the highest mean SI-SDR. The figures, in dB, are in the result's evidence.
 
     With a `mixture`, each source also gets its improvement over the mixture's first channel.
     """
 
     def opened(audio: Audio) -> Recording:
-        return open_recording(audio, rate if isinstance(audio, np.ndarray) else None)
+        return open_recording(audio, rate if arrays_of(audio) else None)
 
     true, found = opened(truth), opened(estimates)
     recordings = [true, found] + ([] if mixture is None else [opened(mixture)])
@@ -34,7 +34,7 @@ def score(estimates: Audio, truth: Audio, *, mixture: Audio | None = None, rate:
     length = min(signal.length for signal in signals)
     if not length:
         raise InputError(f"{min(recordings, key=lambda recording: recording.length).name} holds no audio.")
-    notes = [note for recording in recordings for note in recording.notes]
+    notes = [note for recording in recordings for note in recording.notes + recording.conversions]
     notes += [
         f"{other.name} was resampled to the truth's {true.rate} Hz" for other in recordings if other.rate != true.rate
     ]

@@ -1,24 +1,24 @@
 """Separates the sources of one recording."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from blindsep.choices import SEPARATION_METHODS
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import OptionError
 from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.io.inputs import PathLike
-from blindsep.io.recording import Audio, Recording, files_of_recording, open_recording, paths_of, with_channels
-from blindsep.io.staging import is_stream
+from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of, with_channels
 from blindsep.io.stream import InputStream
+from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range
-from blindsep.jobs.delivery import Delivery, one_blas_thread
+from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.live import run_live
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
+from blindsep.jobs.tracks import find_tracks, returned
 from blindsep.limits import MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.base import Fit
 from blindsep.models.live import Learning
@@ -60,11 +60,13 @@ def separate(
         return run_live(audio, output, partial(_begin_live, request, reference))
 
     audio = files_of_recording(audio)
-    delivery = None if tracks else Delivery(output, paths_of(audio), "source")
+    delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
     recording = open_recording(audio, rate)
     timeline = align(recording)
     signal, numbers = with_channels(timeline.signal, channels)
-    delivery = delivery or Delivery(output, paths_of(audio), _track_names(recording, paths_of(audio), numbers))
+    origins = find_tracks(recording, paths_of(audio), [number - 1 for number in numbers]) if tracks else []
+    delivery = delivery or Delivery("separate", output, paths_of(audio), [origin.name for origin in origins])
+    delivery.check_holds(signal, signal.channels if tracks else sources or 1, recording.encoding)
     request = _completed(replace(request, band=timeline.band), recording.name, numbers, reference)
 
     def learn(start: int, stop: int, request: Request) -> Fit:
@@ -84,7 +86,7 @@ def separate(
     result = Result(
         f"{heard}: {fit.summary}{_in_words(fit.evidence['quality_db'])}",
         {**fit.evidence, "rate": signal.rate, "seconds": signal.seconds, "recorders": timeline.recorders},
-        recording.notes + timeline.notes + fit.notes,
+        recording.notes + recording.conversions + timeline.notes + fit.notes,
         signal=separated,
         fit=fit,
     )
@@ -96,7 +98,9 @@ def separate(
         outputs = names if tracks else [f"source {number}" for number in range(1, separated.channels + 1)]
         return filter_page("separate", recording.title, signal, names, result, outputs)
 
-    return delivery.audio(result, recording.encoding, page)
+    metadata = recording.metadata if tracks and channels is None else recording.metadata.for_channels([])
+    apart = [returned(origin, signal, separated) for origin in origins if delivery.fills_folder]
+    return delivery.audio(result, Track.whole(separated, recording.encoding, metadata), page, apart)
 
 
 def _in_words(gains_db: Sequence[float | None]) -> str:
@@ -133,14 +137,3 @@ def _chosen_span(signal: Signal, fit_on: tuple[float, float]) -> tuple[int, int]
     if not end_s - fit_on[0] >= MIN_SEPARATION_S:
         raise OptionError(f"--fit-on START:END must hold at least {MIN_SEPARATION_S} s of the recording.")
     return round(fit_on[0] * signal.rate), round(end_s * signal.rate)
-
-
-def _track_names(recording: Recording, paths: Sequence[PathLike], numbers: list[int]) -> list[str]:
-    """The file that each channel goes to: its input's name, with a number if that is the only input or not unique."""
-    stems = ["track" if is_stream(path) else Path(path).stem for path in paths] or ["track"]
-    if len(stems) == 1:
-        return [f"{stems[0]}.{number:0{len(str(recording.channels))}}" for number in numbers]
-    uses = Counter(stem.casefold() for stem in stems)
-    stems = [f"{stem}.{place}" if uses[stem.casefold()] > 1 else stem for place, stem in enumerate(stems, 1)]
-    names = [stem for stem, file in zip(stems, recording.files, strict=True) for _ in range(file.channels)]
-    return [names[number - 1] for number in numbers]

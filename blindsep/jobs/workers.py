@@ -5,7 +5,6 @@ a time, so a death costs that task alone.
 """
 
 import multiprocessing
-import os
 import signal
 import sys
 from collections import deque
@@ -13,24 +12,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from blindsep.dsp.parallel import THREADS_VARIABLE, cores
-from blindsep.jobs.batch import Outcome, Task, attempt, failure
+from blindsep.dsp.parallel import cores, limited_threads
+from blindsep.jobs.task import Outcome, Task, attempt, failure
 
 
-def _serve(line: Connection, skip_existing: bool, threads: int) -> None:
-    os.environ.setdefault(THREADS_VARIABLE, str(threads))
+def _serve(line: Connection, threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding removes the temporary files
-    with suppress(EOFError, ConnectionError):
+    with limited_threads(threads), suppress(EOFError, ConnectionError):
         while True:
-            line.send(attempt(line.recv(), skip_existing))
+            line.send(attempt(line.recv()))
 
 
 class _Worker:
-    def __init__(self, skip_existing: bool, threads: int) -> None:
+    def __init__(self, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self.line, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end, skip_existing, threads), daemon=True)
+        self.process = context.Process(target=_serve, args=(far_end, threads), daemon=True)
         self.process.start()
         far_end.close()
 
@@ -53,13 +51,13 @@ class _Worker:
         self.line.close()
 
 
-def run_on_workers(tasks: Sequence[Task], skip_existing: bool, count: int) -> Iterator[Outcome]:
+def run_on_workers(tasks: Sequence[Task], count: int) -> Iterator[Outcome]:
     waiting, threads = deque(tasks), max(1, cores() // max(count, 1))
     busy: dict[object, _Worker] = {}
     try:
         while waiting or busy:
             while waiting and len(busy) < count:
-                worker = _Worker(skip_existing, threads)
+                worker = _Worker(threads)
                 busy[worker.line] = worker
                 worker.give(waiting.popleft())
             for line in wait([worker.line for worker in busy.values()]):

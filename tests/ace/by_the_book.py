@@ -204,9 +204,10 @@ def read_packet(file, number, payload, channels, samples):
 
 def decode(data, model):
     """(channel, sample), from the bytes of a file and the arrays of its model."""
-    magic, channels, rate, length, wanted, *shaping, check = struct.unpack_from("<5sBIQ8s6BI", data)
+    magic, channels, rate, length, wanted, *shaping = struct.unpack_from("<5sBIQ8s6B", data)
+    fields, skipped = {b"\x89ACE\x01": (32, 0), b"\x89ACE\x02": (45, int.from_bytes(data[41:45], "little"))}[magic]
     names = [f"{tune}_{name}" for tune in ("listening", "waveform") for name in FOR_EACH_TUNE] + [*SHARED]
-    assert (magic, check) == (b"\x89ACE\x01", zlib.crc32(data[:32]))
+    assert data[fields : fields + 4] == struct.pack("<I", zlib.crc32(data[:fields]))
     assert wanted == hashlib.sha256(b"".join(model[name].tobytes() for name in names)).digest()[:8]
     file = SimpleNamespace(
         **dict(zip(("spacing", "depth", "by_block", "by_band", "tilt", "fill"), shaping, strict=True)),
@@ -218,13 +219,13 @@ def decode(data, model):
     )
     x = np.zeros((channels, length + -length % (4 * file.unit)))
     constants = np.zeros_like(x)
-    pairs, offset, edges = (channels + 1) // 2, 36, {}
+    pairs, offset, edges = (channels + 1) // 2, fields + 4 + skipped, {}
     while offset < len(data):
         marker, number, size = struct.unpack_from("<2sII", data, offset)
         end = offset + 10 + size
         assert (marker, data[end : end + 4]) == (
             b"\xac\x50",
-            struct.pack("<I", zlib.crc32(data[:32] + data[offset:end])),
+            struct.pack("<I", zlib.crc32(data[:fields] + data[offset:end])),
         )
         start, first = number // pairs * 2048 * file.unit, 2 * (number % pairs)
         own = x[first : first + 2, start : start + 2048 * file.unit]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from blindsep.choices import TUNES
 from blindsep.codec import encoder
 from blindsep.codec.analysis import Analysis
-from blindsep.codec.container import FRAME_BYTES, HEADER_BYTES, Header, least_bytes, read_contents
+from blindsep.codec.container import FRAME_BYTES, Header, least_bytes, read_contents
 from blindsep.codec.decoder import Decoded
 from blindsep.codec.model import unpack
 from blindsep.codec.packet import Scheme, read_packet
@@ -24,6 +24,8 @@ from tests.signals import RATE, snr, voices
 
 MODEL = read_coding_model(None)
 TUNINGS = {"listening": LEAN, "waveform": WAVEFORM}
+
+HEADER_BYTES = 49
 
 
 def encode(audio, kbps, tune="waveform", rate=RATE):

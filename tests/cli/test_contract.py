@@ -53,15 +53,20 @@ def test_help_is_one_screen_with_examples_and_imports_no_numpy(shell):
 def test_separating_a_wav_imports_nothing_heavy(shell):
     imported = shell(f"{sys.executable} -X importtime -m blindsep separate {SAMPLES}/room.wav").stderr
     assert "blindsep.separation.room" in imported
-    assert not [name for name in ("scipy", "numba", "librosa", "matplotlib") if name in imported]
+    assert not [name for name in ("scipy", "numba", "librosa", "matplotlib", " av.") if name in imported]
 
 
 @pytest.mark.parametrize("command", READERS)
-def test_pipes_give_the_same_bytes_as_files(shell, command):
+def test_pipes_give_the_same_sound_as_files(shell, command):
+    def sound(path):
+        return blindsep.ace_decode(path).audio if command == "ace-encode" else read(path)
+
     line, output = f"blindsep {READERS[command]}", "out.ace" if command == "ace-encode" else "out.wav"
     shell(line.format("in.wav", output))
-    shell(f"cat in.wav | {line.format('-', '-')} | cmp - {output}")
-    shell(f"{line.format('<(cat in.wav)', '>(cat > piped)')} && wait $! && cmp piped {output}")
+    shell(f"cat in.wav | {line.format('-', '-')} > piped")
+    shell(f"{line.format('<(cat in.wav)', '>(cat > substituted)')} && wait $! && cmp piped substituted")
+    shell(f"cat in.wav | {line.format('-', '/dev/stdout')} > named && cmp piped named")
+    np.testing.assert_array_equal(sound("piped"), sound(output))
 
 
 @pytest.mark.skipif(not (shutil.which("sox") and shutil.which("ffmpeg")), reason="needs sox and ffmpeg")
@@ -90,9 +95,11 @@ def test_every_command_refuses_alike_and_changes_nothing(shell, command):
     for source, cause in (("gone", "No such file"), ("words", "not audio"), ("empty", "empty"), ("nan", "NaN")):
         said = shell(line.format(f"{source}.wav", f"new/out{ending}"), 1).stderr
         assert said.startswith(f"Error: {source}.wav") and cause in said and len(said.splitlines()) == 1
-    assert "exists" in shell(line.format("in.wav", "words.wav"), 1).stderr
-    assert "input" in shell(line.format("in.wav", "in.wav -f"), 1).stderr
-    assert "input" in shell(line.format("-", "in.wav -f < in.wav"), 1).stderr
+    os.link("in.wav", taken := f"taken{ending}")
+    assert "exists" in shell(line.format("nan.wav", taken), 1).stderr
+    assert "input" in shell(line.format("in.wav", f"{taken} -f"), 1).stderr
+    assert "input" in shell(line.format("-", f"{taken} -f < in.wav"), 1).stderr
+    Path(taken).unlink()
     assert sorted(os.listdir()) == before and snr(read("in.wav"), MIX) > 100
 
 

@@ -95,3 +95,63 @@ def test_runs_into_one_folder_leave_one_whole_result():
     assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0)] * 4
     lengths = [soundfile.info(path).frames for path in Path("separated").iterdir()]
     assert lengths in ([2 * RATE] * 2, [3 * RATE] * 3)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "separate -f --report t?.wav",
+        "separate -f --save-model t?.wav",
+        "ace-encode t1.wav -o t2.wav -f",
+        "ace-train t1.wav -o t2.wav -f",
+        "separate --from-list list.txt --save-model list.txt -f",
+        "separate t1.wav t2.wav -o - --save-model -",
+    ],
+)
+def test_a_slip_of_the_hand_loses_nothing(shell, line):
+    for number, track in enumerate([*MIX, MIX[0]], 1):
+        write(f"t{number}.wav", track)
+    Path("list.txt").write_text("t1.wav\nt2.wav\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    done = shell(f"! blindsep {line}")
+    assert done.stdout == "" and "Use -f" not in done.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_next_run_clears_what_a_killed_one_left_but_not_what_a_running_one_holds(shell):
+    write("long.wav", np.tile(MIX.astype(np.float32), 300), subtype="PCM_16")
+    write("in.wav", MIX)
+    with start("separate", "long.wav", "-o", "out.flac") as process:
+        while not (parts := list(Path().glob(".*.part"))):
+            time.sleep(0.001)
+        time.sleep(0.02)
+        process.send_signal(signal.SIGSTOP)
+        shell("blindsep separate in.wav -o first.wav")
+        assert parts[0].exists()
+        process.kill()
+    shell("blindsep separate in.wav -o second.wav")
+    assert not parts[0].exists()
+
+
+def test_a_script_that_locks_the_folder_is_not_waited_for(shell):
+    Path("inbox").mkdir()
+    write("in.wav", MIX)
+    shell("timeout 30 flock inbox blindsep separate in.wav -o inbox/o.wav")
+    assert snr(read("inbox/o.wav"), SOURCES) > 50
+
+
+@pytest.mark.parametrize("line", ["in.wav -o - > /dev/null", "in.flac -o /dev/null"])
+def test_a_full_temporary_folder_is_named(shell, line):
+    write("in.wav", MIX)
+    write("in.flac", MIX, subtype="PCM_16")
+    assert "TMPDIR" in shell(f"ulimit -f 60; blindsep separate {line}", 1).stderr
+
+
+def test_the_codec_outlives_a_damaged_cache_and_does_not_run_interpreted(shell):
+    script = "from blindsep.codec.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\nprint(twice(4))"
+    Path("script.py").write_text(script)
+    line = f"NUMBA_CACHE_DIR=cache {sys.executable} script.py"
+    for ending in ("nbi", "nbc"):
+        assert shell(f"{line} && truncate -s 0 cache/*/*.{ending} && {line}").stdout == "8\n8\n"
+    write("in.wav", MIX)
+    assert "NUMBA_DISABLE_JIT" in shell("NUMBA_DISABLE_JIT=1 blindsep ace-encode in.wav", 1).stderr

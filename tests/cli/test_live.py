@@ -1,9 +1,14 @@
 import os
 import select
+import signal
+import struct
 import subprocess
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from blindsep.io.pcm import ENCODINGS
 from blindsep.io.wav import make_header
@@ -80,3 +85,48 @@ def test_what_cannot_stream_is_refused(shell, line, status, cause):
     for name, audio in (("in.flac", SOURCES), ("in.wav", SOURCES), ("mono.wav", SOURCES[0])):
         write(name, audio, subtype="PCM_16")
     assert cause in shell(f"blindsep separate {line}", status).stderr and len(os.listdir()) == 3
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_it_has(folder, sent):
+    def heed():
+        for kind in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(kind, signal.SIG_DFL)
+
+    line, audio = ["blindsep", "separate", "--live", "-", "-o", "show.wav", "--save-model", "m.npz"], SOURCES[:, :RATE]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, bufsize=0, preexec_fn=heed) as process:
+        process.stdin.write(make_header(RATE, 2, FLOAT, None) + FLOAT.encode(audio))
+        while not Path("show.wav").exists() or Path("show.wav").stat().st_size < 8 * 0.7 * RATE:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        process.send_signal(sent)
+        assert process.wait() in (-sent, 128 + sent)
+    kept = read("show.wav")
+    assert snr(kept, audio[:, : kept.shape[1]]) > 100
+    if sent != signal.SIGKILL:
+        data = Path("show.wav").read_bytes()
+        assert kept.shape == audio.shape and data[4:8] == struct.pack("<I", len(data) - 8) and Path("m.npz").exists()
+
+
+def test_bad_input_ends_the_run_and_keeps_what_came_before(shell):
+    write("in.wav", np.where(np.arange(3 * RATE) == 2 * RATE, np.nan, SOURCES[:, : 3 * RATE]))
+    assert (
+        "2.0 s before that were kept" in shell("blindsep separate --live in.wav -o o.wav --save-model m.npz", 1).stderr
+    )
+    assert soundfile.info("o.wav").frames == 2 * RATE and Path("m.npz").exists()
+
+
+@pytest.mark.parametrize(("stated", "tail"), [(0, b""), (1001, b""), (2 * RATE, b"LIST\0\x10\0\0" + bytes(4096))])
+def test_a_stream_runs_to_the_end_of_its_samples_whatever_its_header_says(shell, stated, tail):
+    audio = SOURCES[:, : 2 * RATE]
+    Path("in.wav").write_bytes(make_header(RATE, 2, FLOAT, stated) + FLOAT.encode(audio) + tail)
+    shell("cat in.wav | blindsep separate --live - -o o.wav")
+    assert snr(read("o.wav"), audio) > 100
+
+
+def test_the_level_comes_back_after_a_knock(shell):
+    audio = SOURCES[:, : 5 * RATE].copy()
+    audio[0, RATE] = 3
+    write("in.wav", audio)
+    shell("blindsep deconvolve --live in.wav -o o.wav --format pcm24")
+    assert snr(read("o.wav")[:, 4 * RATE :], audio[:, 4 * RATE :]) > 100

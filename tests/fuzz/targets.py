@@ -5,13 +5,14 @@ Random changes would nearly all stop at a checksum, so two of the targets wrap t
 
 import io
 from contextlib import suppress
+from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from blindsep.anomaly.training import ScorerTrainer
-from blindsep.codec.container import HEADER_BYTES, Header, read_contents
+from blindsep.codec.container import Header, read_contents
 from blindsep.codec.decoder import Decoded
 from blindsep.codec.model import CodingModel
 from blindsep.codec.shaping import Shaping
@@ -99,7 +100,7 @@ def _as_payload(data):
     contents = read_contents(io.BytesIO(data), "it")
     header, (offset, length) = contents.header, contents.places[0]
     fields = [RATES.index(header.rate), header.channels > 1, min(header.length // 37, 255)]
-    return bytes(fields) + data[HEADER_BYTES - 10 : HEADER_BYTES - 4] + data[offset : offset + length]
+    return bytes(fields) + bytes(astuple(header.shaping)) + data[offset : offset + length]
 
 
 TARGETS = {target.__name__: target for target in (container, payload, archive, tables)}

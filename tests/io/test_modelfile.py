@@ -74,3 +74,12 @@ def test_a_header_that_claims_terabytes_allocates_nothing():
 def test_a_newer_version_says_to_upgrade():
     with pytest.raises(InputError, match="newer"):
         loaded(archive({}, {}, version=2))
+
+
+def test_an_archive_that_would_unpack_all_at_once_is_refused():
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(good())) as stored, zipfile.ZipFile(file, "w", zipfile.ZIP_BZIP2) as packed:
+        for name in stored.namelist():
+            packed.writestr(name, stored.read(name))
+    with pytest.raises(InputError, match="damaged"):
+        loaded(file.getvalue())

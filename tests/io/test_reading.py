@@ -1,6 +1,7 @@
 import os
 import shutil
 import struct
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import soundfile
 
 from blindsep import InputError
-from blindsep.io.audiofile import open_audio
+from blindsep.io.reader import open_streams
 from blindsep.io.recording import files_of_recording, open_recording
 from tests.signals import RATE, read, snr, voices, write
 
@@ -17,8 +18,15 @@ needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmp
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-@pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
-@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW"])
+def open_audio(path):
+    (stream,) = open_streams(path)
+    return stream
+
+
+@pytest.mark.parametrize(
+    ("subtype", "endian"),
+    [*product(["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"], ["LITTLE", "BIG"]), ("ULAW", "LITTLE")],
+)
 def test_every_wav_reads_as_libsndfile_reads_it(subtype, endian):
     audio = open_audio(write("in.wav", AUDIO, subtype=subtype, endian=endian))
     np.testing.assert_array_equal(audio.whole(), read("in.wav"))
@@ -72,11 +80,35 @@ def test_a_cut_file_gives_what_it_holds_with_a_note(name):
     assert snr(audio.whole(), AUDIO[:, : audio.length]) > 70
 
 
-def test_24_bits_in_4_bytes_are_the_low_ones():
-    values = [-96, 23052, 8388607, -8360672]
+@pytest.mark.parametrize("shift", [0, 8])
+def test_24_bits_in_4_bytes_are_read_from_the_end_that_holds_them(shift):
+    values = [0] * 40000 + [-96, 23052, 8388607, -8360672]
     form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 2, 48000, 384000, 8, 24)
-    Path("in.wav").write_bytes(b"RIFF\0\0\0\0WAVE" + form + struct.pack("<4sI4i", b"data", 16, *values))
+    data = (np.array(values, "<i4") << shift).tobytes()
+    Path("in.wav").write_bytes(b"RIFF\0\0\0\0WAVE" + form + b"data" + struct.pack("<I", len(data)) + data)
     assert (open_audio("in.wav").whole().T.ravel() * 2**23).tolist() == values
+
+
+@pytest.mark.parametrize("tail", [b"iXML" + struct.pack("<I", 3000) + b"<a/>" * 750, b"APETAGEX" + b"tag " * 800])
+@pytest.mark.parametrize("counted", [True, False])
+def test_what_follows_an_odd_length_with_no_pad_byte_is_not_audio(tail, counted):
+    data = bytearray(Path(write("in.wav", AUDIO[0, :1001], subtype="PCM_24")).read_bytes()[: 44 + 3003] + tail)
+    data[4:8] = struct.pack("<I", len(data) - 8 - len(tail) * (not counted))
+    Path("in.wav").write_bytes(data)
+    audio = open_audio("in.wav")
+    assert (audio.length, audio.notes, bool(audio.metadata.chunks)) == (1001, (), tail.startswith(b"iXML"))
+
+
+def test_wav_files_end_to_end_are_refused_and_not_cut_to_the_first():
+    Path("in.wav").write_bytes(2 * Path(write("a.wav", AUDIO, subtype="PCM_16")).read_bytes())
+    with pytest.raises(InputError, match="several WAV files"):
+        open_audio("in.wav")
+
+
+def test_rates_that_are_absurdly_far_apart_are_refused_in_little_memory(shell):
+    write("slow.wav", AUDIO[0], 1)
+    write("in.wav", AUDIO[1])
+    assert "1 Hz cannot go with" in shell("ulimit -v 1000000; blindsep separate slow.wav in.wav", 1).stderr
 
 
 @needs_ffmpeg
@@ -88,7 +120,7 @@ def test_24_bits_in_4_bytes_are_the_low_ones():
         ("-f lavfi -i color=s=32x32:d=3 -c:a flac -f matroska", 100, "pcm24"),
     ],
 )
-def test_ffmpeg_reads_the_rest(shell, words, floor_db, encoding):
+def test_containers_read_from_files_and_pipes(shell, words, floor_db, encoding):
     write("in.wav", AUDIO, subtype="PCM_24")
     shell(f"ffmpeg -v error -i in.wav {words} file:concat:-odd.name")
     audio = open_audio("concat:-odd.name")
@@ -108,7 +140,7 @@ def test_every_audio_track_of_a_video_is_a_channel(shell):
     write("a.wav", AUDIO[0], subtype="PCM_24")
     write("b.wav", AUDIO[1, :RATE], subtype="PCM_24")
     shell("ffmpeg -v error -i a.wav -i b.wav -map 0 -map 1 -c:a flac two.mkv")
-    assert snr(open_audio("two.mkv").whole(), AUDIO * (np.arange(3 * RATE) < [[3 * RATE], [RATE]])) > 100
+    assert snr(open_recording("two.mkv").whole(), AUDIO * (np.arange(3 * RATE) < [[3 * RATE], [RATE]])) > 100
 
 
 @needs_ffmpeg
@@ -117,13 +149,6 @@ def test_a_playlist_opens_no_other_file():
     Path("in.wav").write_text("ffconcat version 1.0\nfile secret.wav\n")
     with pytest.raises(InputError, match="not audio"):
         open_audio("in.wav")
-
-
-def test_without_ffmpeg_the_message_says_to_install_it(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    Path("in.m4a").write_bytes(b"\0\0\0\x18ftypM4A " + bytes(500))
-    with pytest.raises(InputError, match="Install ffmpeg"):
-        open_audio("in.m4a")
 
 
 @pytest.mark.parametrize(
@@ -159,6 +184,6 @@ def test_files_that_differ_get_the_highest_rate_length_and_precision():
 
 def test_a_folder_stands_for_its_audio_files_in_natural_order():
     Path("take").mkdir()
-    for name in ("mic10.wav", "mic2.WAV", "notes.txt", "._mic2.wav"):
+    for name in ("mic10.mkv", "mic3.webm", "mic2.WAV", "notes.txt", "._mic2.wav"):
         Path("take", name).touch()
-    assert [path.name for path in files_of_recording("take")] == ["mic2.WAV", "mic10.wav"]
+    assert [path.name for path in files_of_recording("take")] == ["mic2.WAV", "mic3.webm", "mic10.mkv"]

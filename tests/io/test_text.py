@@ -55,7 +55,7 @@ def test_labels_read_the_same_however_they_were_saved(separator, dress):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("0,5\t2,25\tpump", "decimal point"), ("3 1 fan", "line 1"), ("x", "number")]
+    ("text", "cause"), [("0,5 2,25 pump", "decimal point"), ("3 1 fan", "line 1"), ("x", "number")]
 )
 def test_doubtful_labels_are_refused(text, cause):
     with pytest.raises(InputError, match=cause):
@@ -77,3 +77,12 @@ def test_utf_16_is_refused_with_the_cure():
     for reader in (read_matrix, read_labels, read_list):
         with pytest.raises(InputError, match="UTF-8"):
             reader("typed.txt")
+
+
+def test_labels_from_an_audacity_that_writes_decimal_commas():
+    assert read_labels(saved("0,500000\t2,250000\tpump 1,5\n")) == [Label(0.5, 2.25, "pump 1,5")]
+
+
+def test_a_listed_file_may_look_like_a_comment():
+    Path("# 1.wav").touch()
+    assert read_list(saved("# takes\n# 1.wav\n")) == ["# 1.wav"]

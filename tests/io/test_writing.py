@@ -8,11 +8,11 @@ import soundfile
 
 import blindsep
 from blindsep.dsp.signal import Samples
-from blindsep.io.audiofile import open_audio
 from blindsep.io.pcm import ENCODINGS
+from blindsep.io.reader import open_streams
 from blindsep.io.staging import Staging
 from blindsep.io.wav import make_header
-from blindsep.io.writer import write_audio
+from blindsep.io.writer import Track, write_audio
 from tests.signals import RATE, read, snr, voices, write
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -20,7 +20,9 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 def save(paths, samples, encoding):
     with Staging(lambda: None) as staging:
-        return write_audio(staging, paths * (len(samples) // len(paths)), Samples(samples, RATE), ENCODINGS[encoding])
+        signal, shares = Samples(samples, RATE), np.split(np.arange(len(samples)), len(paths))
+        tracks = [Track(signal, share.tolist(), signal.length, ENCODINGS[encoding]) for share in shares]
+        return write_audio(staging, dict(zip(paths, tracks, strict=True)))
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -62,7 +64,7 @@ def test_a_file_past_4_gib_is_rf64_that_libsndfile_and_we_read():
         file.seek(8 * (length - 1), os.SEEK_CUR)  # a hole, which takes no room
         file.write(encoding.encode(np.array([[0.25], [-0.5]])))
     assert (soundfile.info("long.wav").format, soundfile.info("long.wav").frames) == ("RF64", length)
-    assert open_audio("long.wav").read(length - 1, length).tolist() == [[0.25], [-0.5]]
+    assert open_streams("long.wav")[0].read(length - 1, length).tolist() == [[0.25], [-0.5]]
 
 
 def test_replacing_keeps_a_private_mode_and_writes_through_a_link():
@@ -73,15 +75,16 @@ def test_replacing_keeps_a_private_mode_and_writes_through_a_link():
     assert snr(read("real.wav"), voices(1)) > 100
 
 
-def test_ten_outputs_are_padded_and_stale_ones_go_only_with_force():
+def test_ten_outputs_are_padded_and_force_clears_only_our_own_stale_ones():
     blindsep.mix(voices(2, 1), "out", rate=RATE, mics=10)
     assert sorted(os.listdir("out"))[::9] == ["mix01.wav", "mix10.wav"]
     Path("out/mixing notes.wav").touch()
-    Path("out/mix22.wav").touch()
+    write("out/mix3.wav", voices(1, 1))
     with pytest.raises(blindsep.OutputError, match="exists"):
         blindsep.mix(voices(2, 1), "out", rate=RATE)
-    blindsep.mix(voices(2, 1), blindsep.Output("out", force=True), rate=RATE)
-    assert sorted(os.listdir("out")) == ["mix1.wav", "mix2.wav", "mix22.wav", "mixing notes.wav"]
+    notes = blindsep.mix(voices(2, 1), blindsep.Output("out", force=True), rate=RATE).notes
+    assert sorted(os.listdir("out")) == ["mix1.wav", "mix2.wav", "mix3.wav", "mixing notes.wav"]
+    assert "mix3.wav is no part of this result" in notes[-1]
 
 
 @pytest.mark.parametrize("output", ["in/source7.wav", "same.wav", "in"])
@@ -108,3 +111,45 @@ def test_an_impossible_output_is_refused_and_leaves_nothing(output, cause):
     with pytest.raises(blindsep.BlindsepError, match=cause):
         blindsep.mix(voices(3, 1), output, rate=RATE)
     assert os.listdir() == ["plain"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "channels", "length", "cause"),
+    [
+        ("o.ogg", 384_000, 1, 1, "384000 Hz"),
+        ("o.ogg", 48000, 6, 1, "6 channels"),
+        ("o.mp3", 96000, 1, 1, "96000 Hz"),
+        ("o.flac", 48000, 9, 1, "9 channels"),
+        ("o.aiff", 48000, 2, 2**29, "2 GiB"),
+    ],
+)
+def test_a_formats_limits_are_refused_before_the_fit(monkeypatch, name, rate, channels, length, cause):
+    with Path("in.wav").open("wb") as file:
+        file.write(make_header(rate, channels, ENCODINGS["pcm16"], length))
+        file.truncate(file.tell() + 2 * channels * length)
+    monkeypatch.setattr("blindsep.jobs.deconvolve.fit_deconvolution", lambda *_, **__: pytest.fail("it fitted"))
+    with pytest.raises(blindsep.OutputError, match=cause):
+        blindsep.deconvolve("in.wav", name)
+
+
+@pytest.mark.parametrize(
+    ("ending", "channels"), [("ogg", 3), ("ogg", 4), ("ogg", 5), ("ogg", 7), ("ogg", 8), ("flac", 8), ("aiff", 12)]
+)
+def test_channels_come_back_in_their_order(ending, channels):
+    samples = voices(channels, 2)
+    save([f"o.{ending}"], samples, "pcm16")
+    assert min(map(snr, open_streams(f"o.{ending}")[0].whole(), samples)) > 10
+
+
+def test_a_growing_header_keeps_its_size_past_4_gib():
+    headers = [make_header(48000, 2, ENCODINGS["float"], length, growing=True) for length in (None, 9, 2**30)]
+    assert len(set(map(len, headers))) == 1 and [header[:4] for header in headers] == [b"RIFF", b"RIFF", b"RF64"]
+
+
+def test_files_reach_the_disk_before_they_take_their_names(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        os, "fsync", lambda descriptor: seen.append((os.fstat(descriptor).st_size, Path("o.wav").exists()))
+    )
+    save(["o.wav"], voices(1, 1), "pcm16")
+    assert seen == [(Path("o.wav").stat().st_size, False)]
