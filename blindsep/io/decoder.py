@@ -94,8 +94,9 @@ class _Track:
         gap_s, self._late_s = late_s - self._late_s, late_s
         frame, _ = self._waiting.popleft()
         part = self._part_for(frame)
-        samples = frame.to_ndarray()
-        samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+        count = frame.samples * part.channels // len(frame.planes)
+        planes = [np.frombuffer(memoryview(plane), f"u{part.stored.size}", count) for plane in frame.planes]
+        samples = np.stack(planes, axis=1).reshape(frame.samples, part.channels)
         if not self.seconds and abs(gap_s) <= MAX_GAP_S:  # the stream's start is exact; before 0 lies only priming
             gap_s *= abs(gap_s) > ROUNDING_S
             self._add_silence(part, gap_s)
