@@ -13,7 +13,7 @@ from blindsep.cli.options import PATH, Shared, shared_options
     epilog="""\b
 Examples:
   blindsep ace-encode talk.wav
-  blindsep ace-encode talk.wav --bitrate 8 -o small.ace
+  blindsep ace-encode talk.wav --bitrate 1.2 -o tiny.ace
   blindsep ace-encode nights/*.flac --tune waveform -o archive/""",
 )
 @click.option(
@@ -27,11 +27,13 @@ Examples:
     help="listening, or waveform for analysis. [default: listening]",
 )
 @click.option("--model", type=PATH, metavar="FILE", help="From ace-train. Decoding will need it too.")
+@click.option("--codes", type=PATH, metavar="FILE", help="Also write the tree's tokens, as .npz or .csv.")
 @shared_options("output", "report", "batch")
 def command(shared: Shared, **options: Any) -> None:
     """Compress audio into a small .ace file.
 
-    Each INPUT becomes NAME.ace beside it. The coding is lossy; length and timing come back exact.
+    Each INPUT becomes NAME.ace beside it. The coding is lossy; length and timing come back exact. From 0.5 to 3 kbit/s,
+    mono speech goes through a vocoder.
     """
     from blindsep.cli.run import run_each
     from blindsep.jobs.ace_encode import ace_encode

@@ -1,11 +1,12 @@
 """The bytes of an .ace file around the packets. All of it is checked without loading a kernel or a model."""
 
+import math
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import IO
 
@@ -18,10 +19,13 @@ MAGIC = b"\x89ACE"
 VERSION = 2
 MARKER = b"\xacP"
 _HEADER = struct.Struct("<4sBBIQ8s6B")
-_SINCE_2 = struct.Struct("<B8sI")
+_SINCE_2 = struct.Struct("<B8sIB2f")
 _FRAME = struct.Struct("<2sII")
 _CHECK = struct.Struct("<I")
 SAMPLE_FORMATS = "pcm16", "pcm24", "pcm32", "float", "double"
+MODES = TRANSFORM, SPEECH = "transform", "speech"
+NARROW_RATE, WIDE_RATE = 8000, 16000
+"""The rates at which the speech mode works."""
 MOST_METADATA_BYTES = 2**27
 FRAME_BYTES = _FRAME.size + _CHECK.size
 LOWEST_RATE = 1000
@@ -36,13 +40,31 @@ class Header:
     rate: int
     length: int
     model: bytes
-    shaping: Shaping
+    shaping: Shaping = Shaping()  # noqa: RUF009 (it is frozen)
     sample_format: str = "pcm16"
     """What the decoded audio needs."""
     mark: bytes = bytes(8)
     """A fingerprint of the input."""
     metadata_bytes: int = 0
+    mode: str = TRANSFORM
+    peaks: tuple[float, float] = (-math.inf, math.inf)
+    """No decoded sample lies outside these, so a decoder knows before it starts whether any will clip."""
     version: int = VERSION
+
+    @property
+    def tune(self) -> str:
+        return "listening" if self.mode == SPEECH else self.shaping.tune
+
+    @property
+    def coded_rate(self) -> int:
+        """The rate of the samples that the packets hold."""
+        if self.mode == TRANSFORM:
+            return self.rate
+        return NARROW_RATE if self.rate <= NARROW_RATE else WIDE_RATE
+
+    @property
+    def coded_length(self) -> int:
+        return -(-self.length * self.coded_rate // self.rate)
 
     @property
     def size(self) -> int:
@@ -51,7 +73,7 @@ class Header:
 
     @property
     def layout(self) -> Layout:
-        return layout_at(self.rate)
+        return layout_at(self.coded_rate)
 
     @property
     def pairs(self) -> int:
@@ -60,7 +82,7 @@ class Header:
 
     @property
     def chunks(self) -> int:
-        return -(-self.length // self.layout.chunk)
+        return -(-self.coded_length // self.layout.chunk)
 
     @property
     def packets(self) -> int:
@@ -71,18 +93,24 @@ class Header:
         return range(first, min(first + 2, self.channels))
 
     def samples_of(self, packet: int) -> range:
-        """The last chunk runs on to a whole number of seams."""
+        """At the coded rate. The last chunk runs on to a whole number of seams."""
         start, seam = packet // self.pairs * self.layout.chunk, self.layout.seam
-        return range(start, min(start + self.layout.chunk, -(-self.length // seam) * seam))
+        return range(start, min(start + self.layout.chunk, -(-self.coded_length // seam) * seam))
+
+    def packets_over(self, start: int, stop: int) -> range:
+        """Those that have a part in these coded samples. Chunks overlap by a seam."""
+        chunk, half = self.layout.chunk, self.layout.seam // 2
+        first, last = max(start - half, 0) // chunk, min((stop + half - 1) // chunk, self.chunks - 1)
+        return range(first * self.pairs, (last + 1) * self.pairs)
 
     def seconds_at(self, packet: int) -> float:
-        return min(self.samples_of(packet).start, self.length) / self.rate
+        return min(self.samples_of(packet).start / self.coded_rate, self.length / self.rate)
 
     @cached_property
     def _fields(self) -> bytes:
         first = MAGIC, self.version, self.channels, self.rate, self.length, self.model, *astuple(self.shaping)
-        later = SAMPLE_FORMATS.index(self.sample_format), self.mark, self.metadata_bytes
-        return _HEADER.pack(*first) + _SINCE_2.pack(*later) * (self.version > 1)
+        later = SAMPLE_FORMATS.index(self.sample_format), self.mark, self.metadata_bytes, MODES.index(self.mode)
+        return _HEADER.pack(*first) + _SINCE_2.pack(*later, *self.peaks) * (self.version > 1)
 
     def to_bytes(self) -> bytes:
         return self._fields + _CHECK.pack(zlib.crc32(self._fields))
@@ -104,6 +132,12 @@ class Contents:
     metadata: bytes
 
 
+def file_of(header: Header, metadata: bytes, payloads: Iterable[bytes]) -> Iterator[bytes]:
+    """The bytes of a whole file, from its packed metadata and a payload for each packet."""
+    yield header.to_bytes() + metadata
+    yield from (header.framed(*packet) for packet in enumerate(payloads))
+
+
 def packed_metadata(metadata: bytes) -> bytes:
     return metadata and zlib.compress(metadata, 9)
 
@@ -119,13 +153,26 @@ def read_header(file: IO[bytes], name: str) -> Header:
     if len(data) < _HEADER.size + _SINCE_2.size * (not is_first) + _CHECK.size:
         raise InputError(f"{name} is cut short: it ends inside its header.")
     _, version, channels, rate, length, model, *shaping = _HEADER.unpack_from(data)
-    form, mark, metadata_bytes = (0, bytes(8), 0) if is_first else _SINCE_2.unpack_from(data, _HEADER.size)
-    sample_format = SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)]
-    header = Header(channels, rate, length, model, Shaping(*shaping), sample_format, mark, metadata_bytes, version)
-    possible = 1 <= channels <= MAX_CHANNELS and LOWEST_RATE <= rate <= MAX_RATE and 0 < header.packets < 2**32
-    if not (possible and version and metadata_bytes <= MOST_METADATA_BYTES and data.startswith(header.to_bytes())):
+    header = Header(channels, rate, length, model, Shaping(*shaping), version=version)
+    if not is_first:
+        form, mark, metadata_bytes, mode, lowest, highest = _SINCE_2.unpack_from(data, _HEADER.size)
+        # A number that names nothing wraps round, and then fails the comparison below.
+        names = {"sample_format": SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)], "mode": MODES[mode % len(MODES)]}
+        header = replace(header, mark=mark, metadata_bytes=metadata_bytes, peaks=(lowest, highest), **names)
+    if not (_is_possible(header) and data.startswith(header.to_bytes())):
         raise InputError(f"{name} is damaged in its header, so nothing in it can be recovered.")
     return header
+
+
+def _is_possible(header: Header) -> bool:
+    return (
+        header.version > 0
+        and 1 <= header.channels <= (1 if header.mode == SPEECH else MAX_CHANNELS)
+        and LOWEST_RATE <= header.rate <= MAX_RATE
+        and 0 < header.packets < 2**32
+        and header.metadata_bytes <= MOST_METADATA_BYTES
+        and header.peaks[0] <= 0 <= header.peaks[1]
+    )
 
 
 def read_contents(file: IO[bytes], name: str) -> Contents:
@@ -196,7 +243,6 @@ def _next_marker(file: IO[bytes], offset: int) -> int:
         offset, reach = offset + reach - 1, min(4 * reach, _SEARCH_BYTES)
 
 
-def least_bytes(rate: int, channels: int, length: int) -> int:
+def least_bytes(header: Header) -> int:
     """The size of a file whose packets hold their fixed fields and next to nothing else."""
-    header = Header(channels, rate, length, b"", Shaping())
-    return header.size + header.packets * (FRAME_BYTES + 24 + header.layout.bands * (channels > 1))
+    return header.size + header.packets * (FRAME_BYTES + 24 + header.layout.bands * (header.channels > 1))

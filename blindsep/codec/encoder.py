@@ -27,26 +27,19 @@ Progress = Callable[[int, int], None]
 
 def encode(
     signal: Signal,
+    header: Header,
     model: CodingModel,
     tuning: Tuning,
     most_bytes: int,
     progress: Progress | None = None,
-    *,
-    sample_format: str = "pcm16",
-    mark: bytes = bytes(8),
-    metadata: bytes = b"",
 ) -> Iterator[bytes]:
-    """The bytes of an .ace file. `most_bytes` is at least `least_bytes` and the packed `metadata`."""
-    header = Header(
-        signal.channels, signal.rate, signal.length, model.hash, tuning.shaping, sample_format, mark, len(metadata)
-    )
+    """The payload of each packet, for a file of at most `most_bytes`, which is at least `least_bytes`."""
     scheme, packets = Scheme(header.layout, tuning.shaping, model), range(header.packets)
     surveys = spread(lambda packet: survey(read_source(signal, header, packet), header.layout, tuning.shaping), packets)
     curves, peaks = map(np.array, zip(*surveys, strict=True))
     sizes = np.array([len(header.samples_of(packet)) * len(header.channels_of(packet)) for packet in packets])
     sounding = sizes[peaks > peaks.max() - SILENCE_OCTAVES].sum() / sizes.sum()
     left = int((most_bytes - header.size - FRAME_BYTES * header.packets) * sounding)
-    yield header.to_bytes() + metadata
 
     def analyse(packet: int, coarseness: int) -> Analysis | None:
         silent = peaks[packet] == -np.inf
@@ -66,7 +59,7 @@ def encode(
         coarseness, payloads = _fit(analyses, coarseness, own, later, left, tolerance)
         used = sum(map(len, payloads))
         left, spent, guessed = left - used, spent + used, guessed + _at(own, coarseness)
-        yield from map(header.framed, batch, payloads)
+        yield from payloads
         if progress:
             progress(batch.stop, header.packets)
 

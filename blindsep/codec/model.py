@@ -9,6 +9,7 @@ import numpy as np
 
 from blindsep.ace.tables import SITES, TableTree
 from blindsep.choices import TUNES
+from blindsep.codec.container import TRANSFORM
 from blindsep.codec.layout import SCALES
 from blindsep.codec.symbols import (
     CLASSES,
@@ -47,6 +48,7 @@ TABLES: dict[str, tuple[str, tuple[int, ...]]] = {
 @dataclass(frozen=True, eq=False)
 class CodingModel:
     tables: Mapping[str, Integers]
+    mode = TRANSFORM
 
     def __post_init__(self) -> None:
         """The kernels check no index, so they rely on this."""

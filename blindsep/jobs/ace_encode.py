@@ -1,28 +1,56 @@
 """Compresses one recording into an .ace file."""
 
+import io
 import math
 import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import IO
 
+import numpy as np
+
 from blindsep.choices import TUNES
-from blindsep.codec.container import LOWEST_RATE, least_bytes, packed_metadata, read_contents
+from blindsep.codec.container import (
+    LOWEST_RATE,
+    SPEECH,
+    Header,
+    file_of,
+    least_bytes,
+    packed_metadata,
+    read_contents,
+)
+from blindsep.codec.decoder import Decoded
+from blindsep.codec.model import CodingModel
+from blindsep.codec.speech.codes import Codes, codes_of
+from blindsep.codec.speech.detection import is_speech
+from blindsep.codec.speech.encoder import encode_speech
+from blindsep.codec.speech.model import SpeechModel
 from blindsep.codec.tuning import default_kbps, tuning_for
-from blindsep.errors import InputError
+from blindsep.dsp.signal import Signal
+from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike, scratch_file
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of
-from blindsep.jobs.ace_models import MARK, mark_of_ace_file, read_coding_model
+from blindsep.io.writer import Progress
+from blindsep.jobs.ace_codes import check_codes_name, write_codes
+from blindsep.jobs.ace_models import MARK, mark_of_ace_file, mixed_down, read_coding_model, speech_model
 from blindsep.jobs.checks import check_choice, check_range
 from blindsep.jobs.delivery import Delivery
-from blindsep.jobs.result import Output, Result
+from blindsep.jobs.result import Output, Result, as_output
 from blindsep.jobs.threads import one_blas_thread
-from blindsep.limits import MAX_KBPS, MIN_KBPS
+from blindsep.limits import MAX_KBPS, MAX_SPEECH_KBPS, MIN_KBPS, MIN_SPEECH_KBPS
 from blindsep.words import counted, describe_audio
 
 SHORTEST_DEFAULT_BYTES = 400
 """Without --bitrate, a blip may take this much beyond its headers."""
 NOTABLE_METADATA = 0.05
+"""Of the file. More leaves the sound measurably fewer bits."""
 QUIET = 0.01
 """Sound that peaks under this (-40 dBFS) would lose to 16 bits what the codec has kept."""
+
+
+@dataclass(frozen=True)
+class Encoded(Result):
+    codes: Codes | None = None
 
 
 @one_blas_thread()
@@ -34,18 +62,27 @@ def ace_encode(
     bitrate: float | None = None,
     tune: str = "listening",
     model: PathLike | None = None,
-) -> Result:
-    """`bitrate` is a ceiling on the whole file, in kbit/s. The result's audio is what the file decodes to."""
-    check_range("--bitrate", bitrate, MIN_KBPS, MAX_KBPS, " kbit/s")
+    codes: PathLike | bool | None = None,
+) -> Encoded:
+    """`bitrate` is a ceiling on the whole file, in kbit/s. The result's audio is what the file decodes to.
+
+    With `codes` the result holds the tree's tokens, which also go into a file if that is a name.
+    """
+    check_range("--bitrate", bitrate, MIN_SPEECH_KBPS, MAX_KBPS, " kbit/s")
     check_choice("--tune", tune, TUNES)
-    delivery = Delivery("ace-encode", output, [*paths_of(audio), *filter(None, [model])], mark_of=mark_of_ace_file)
-    tables = read_coding_model(model)
+    codes_files = () if codes is None or isinstance(codes, bool) else (codes,)
+    output, inputs = replace(as_output(output), others=codes_files), [*paths_of(audio), *filter(None, [model])]
+    for path in codes_files:
+        check_codes_name(path)
+    delivery = Delivery("ace-encode", output, inputs, mark_of=mark_of_ace_file)
+    own_model = None if model is None else read_coding_model(model)
     recording = open_recording(audio, rate)
     check_codable(recording)
-    ceiling = bitrate or default_kbps(recording.rate, recording.channels)
+    kbps = bitrate or default_kbps(recording.rate, recording.channels)
+    tables = _chosen_model(recording, kbps, tune, own_model)
     metadata = packed_metadata(bytes(recording.metadata))
-    most_bytes = _most_bytes(recording, len(metadata), ceiling, chosen=bitrate is not None)
-    tuning = tuning_for(tune, ceiling, recording)
+    header = _header(recording, tables, MARK.pack(delivery.mark.names, delivery.mark.content), len(metadata))
+    most_bytes = _most_bytes(recording, header, kbps, chosen=bitrate is not None)
     notes = recording.notes + recording.conversions
     if bitrate and len(metadata) > NOTABLE_METADATA * most_bytes:
         notes += (f"tags and pictures take {len(metadata):,} of the {most_bytes:,} bytes that --bitrate allows",)
@@ -53,42 +90,38 @@ def ace_encode(
     def page(result: Result) -> str:
         from blindsep.jobs.ace_pages import coding_page
 
-        return coding_page(recording, result, tables, tune)
+        return coding_page(recording, result, tables, tune, with_map=bool(codes))
 
     def write(file: IO[bytes]) -> Result:
-        from blindsep.codec.decoder import Decoded
-        from blindsep.codec.encoder import encode
+        if isinstance(tables, SpeechModel):
+            file.writelines(_as_speech(recording, header, metadata, tables, most_bytes, output.progress))
+        else:
+            from blindsep.codec.encoder import encode  # loads numba
 
-        mark = MARK.pack(delivery.mark.names, delivery.mark.content)
-        file.writelines(
-            encode(
-                recording,
-                tables,
-                tuning,
-                most_bytes,
-                delivery.output.progress,
-                sample_format=_sample_format(recording),
-                mark=mark,
-                metadata=metadata,
+            tuning = tuning_for(tune, kbps, recording)
+            shaped = replace(header, shaping=tuning.shaping)
+            file.writelines(
+                file_of(shaped, metadata, encode(recording, shaped, tables, tuning, most_bytes, output.progress))
             )
-        )
-        file.flush()
         size = file.tell()
-        kbps = size * 8 / recording.seconds / 1000
-        described = f"{counted(recording.channels, 'channel')}, {describe_audio(recording.length, recording.rate)}"
-        evidence = {"bytes": size, "kbps": kbps, "tune": tune, "model": tables.hash.hex()}
         file.seek(0)
         with scratch_file() as written:  # a copy, since Windows renames no file that is open
             shutil.copyfileobj(file, written)
         decoded = Decoded(written, recording.name, read_contents(written, recording.name), tables)
-        return Result(f"{described}: {size:,} bytes, {kbps:.1f} kbit/s", evidence, notes, signal=decoded)
+        used = size * 8 / recording.seconds / 1000
+        evidence = {"bytes": size, "kbps": used, "mode": header.mode, "tune": tune, "model": tables.hash.hex()}
+        described = f"{counted(recording.channels, 'channel')}, {describe_audio(recording.length, recording.rate)}"
+        how = f"{used:.2f} kbit/s in the speech mode" if header.mode == SPEECH else f"{used:.1f} kbit/s"
+        return Result(f"{described}: {size:,} bytes, {how}", evidence, notes, signal=decoded)
 
-    if delivery.output.path is not None:
-        return delivery.file(write, page)
-    with scratch_file() as file:
-        result = write(file)
-    file.close()
-    return delivery.extras(result, page)
+    tokens = codes_of(mixed_down(recording), speech_model()) if codes else None
+    if output.path is not None:
+        result = delivery.file(write, page)
+    else:
+        with scratch_file() as file, file:
+            result = delivery.extras(write(file), page)
+    written = result.written + (write_codes(codes_files[0], tokens) if tokens and codes_files else ())
+    return Encoded(result.summary, result.evidence, result.notes, written, signal=result.signal, codes=tokens)
 
 
 def check_codable(recording: Recording) -> None:
@@ -98,20 +131,59 @@ def check_codable(recording: Recording) -> None:
         raise InputError(f"{recording.name} is at {recording.rate} Hz, and the codec starts at {LOWEST_RATE} Hz.")
 
 
-def _sample_format(recording: Recording) -> str:
-    is_quiet = recording.encoding.name != "pcm16" and all(abs(block).max() < QUIET for block in recording.blocks())
-    return recording.encoding.name if is_quiet else "pcm16"
+def _chosen_model(recording: Recording, kbps: float, tune: str, own: CodingModel | None) -> CodingModel | SpeechModel:
+    """The model decides the mode."""
+    refusal = f"Under {MIN_KBPS} kbit/s only mono speech is coded"
+    if tune != "listening" or own:
+        if kbps < MIN_KBPS:
+            raise OptionError(f"{refusal}, with --tune listening and no --model. Raise --bitrate.")
+    elif kbps <= MAX_SPEECH_KBPS and recording.channels == 1 and is_speech(recording):
+        return speech_model()
+    elif kbps < MIN_KBPS:
+        cause = "does not sound like speech" if recording.channels == 1 else f"has {recording.channels} channels"
+        raise InputError(f"{refusal}, and {recording.name} {cause}. Raise --bitrate.")
+    return own or read_coding_model(None)
 
 
-def _most_bytes(recording: Recording, metadata_bytes: int, bitrate: float, chosen: bool) -> int:
-    least = least_bytes(recording.rate, recording.channels, recording.length)
-    most = int(bitrate * 125 * recording.seconds)
+def _header(recording: Recording, model: CodingModel | SpeechModel, mark: bytes, metadata_bytes: int) -> Header:
+    """It has the recording's own peaks. To hold the decoded sound within them can only bring that closer."""
+    peaks = _peaks(recording)
+    return Header(
+        recording.channels,
+        recording.rate,
+        recording.length,
+        model.hash,
+        sample_format=recording.encoding.name if max(map(abs, peaks)) < QUIET else "pcm16",
+        mark=mark,
+        metadata_bytes=metadata_bytes,
+        mode=model.mode,
+        peaks=peaks,
+    )
+
+
+def _peaks(signal: Signal) -> tuple[float, float]:
+    extremes = np.array([*signal.map_blocks(lambda block: (block.min(initial=0), block.max(initial=0)))])
+    return float(extremes.min()), float(extremes.max())
+
+
+def _as_speech(
+    signal: Signal, header: Header, metadata: bytes, model: SpeechModel, most_bytes: int, progress: Progress | None
+) -> Iterable[bytes]:
+    """A vocoder makes a waveform of its own, so its peaks are found by decoding. An hour takes 1.4 MB at most."""
+    payloads = list(encode_speech(signal, header, model, most_bytes, progress))
+    draft = io.BytesIO(b"".join(file_of(replace(header, peaks=(-math.inf, math.inf)), metadata, payloads)))
+    peaks = _peaks(Decoded(draft, "", read_contents(draft, ""), model))
+    return file_of(replace(header, peaks=peaks), metadata, payloads)
+
+
+def _most_bytes(recording: Recording, header: Header, bitrate: float, chosen: bool) -> int:
+    least, most, tags = least_bytes(header), int(bitrate * 125 * recording.seconds), header.metadata_bytes
     if not chosen:
-        return max(most, least + SHORTEST_DEFAULT_BYTES * recording.channels) + metadata_bytes
-    if most < least + metadata_bytes:
-        needed = math.ceil((least + metadata_bytes) / recording.seconds / 12.5) / 10
+        return max(most + tags, least + SHORTEST_DEFAULT_BYTES * recording.channels)
+    if most < least:
+        needed = math.ceil(least / recording.seconds / 12.5) / 10
         raise InputError(
             f"{recording.name} does not fit into --bitrate {bitrate:g}: "
-            f"its headers{' and tags' * bool(metadata_bytes)} alone need {needed:g} kbit/s."
+            f"its headers{' and tags' * bool(tags)} alone need {needed:g} kbit/s."
         )
     return most

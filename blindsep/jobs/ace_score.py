@@ -10,12 +10,11 @@ from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, name_of
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of, resampled
-from blindsep.jobs.ace_models import read_scoring_model
+from blindsep.jobs.ace_models import mixed_down, read_scoring_model
 from blindsep.jobs.checks import check_range
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
-from blindsep.models.matrix import Matrix
 from blindsep.words import as_table, counted, describe_audio
 
 
@@ -81,7 +80,7 @@ def conformed(recording: Recording, rate: int, channels: int, standard: str) -> 
         return resampled(recording, rate)
     if channels != 1:
         raise InputError(f"{recording.name} has {counted(recording.channels, 'channel')}, and {standard} {channels}.")
-    return resampled(Matrix(np.full((1, recording.channels), 1 / recording.channels)).applied_to(recording), rate)
+    return resampled(mixed_down(recording), rate)
 
 
 def _on_one_line(stretch: Stretch) -> str:

@@ -1,0 +1,38 @@
+"""Tells speech from other sound by its pitch, which glides and often stops. That of a note stays, and noise has none."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from blindsep.codec.container import NARROW_RATE
+from blindsep.codec.speech.pitch import UNVOICED
+from blindsep.codec.speech.resampling import at_rate
+from blindsep.codec.speech.vocoder import vocoder_at
+from blindsep.dsp.excerpt import excerpt
+from blindsep.dsp.signal import Samples, Signal
+
+HEARD_S, STRETCH_S = 24, 3
+PITCH_PRICE = 0.005
+"""As at a middling bit rate."""
+RUN, LEAP = 5, 4
+"""A run is 80 ms of voiced frames, in which the pitch never moves by this many steps at once."""
+LEAST_GLIDES = 0.04
+"""Of all frames that sound. Speech has 0.2 to 0.4, and still about 0.1 in noise as loud as itself."""
+LEAST_GLIDING = 0.4
+"""Of the runs. Speech has 0.8, or 0.5 in a lecture hall, and most instruments under 0.3."""
+LEAST_UNVOICED = 0.1
+"""Speech has about 0.4. A song or a violin also glides, but hardly stops."""
+
+
+def is_speech(signal: Signal) -> bool:
+    """Of a mono signal. Silence counts as speech, since it suits either mode."""
+    vocoder = vocoder_at(NARROW_RATE)
+    heard = at_rate(Samples(np.hstack(excerpt(signal, HEARD_S, STRETCH_S)), signal.rate), NARROW_RATE)
+    frames = vocoder.analyse(heard, range(heard.length // vocoder.frame + RUN), PITCH_PRICE)
+    if not (sounding := np.count_nonzero(frames.levels.any(1))):
+        return True
+    windows = sliding_window_view(frames.pitches, RUN)
+    runs = windows[(windows != UNVOICED).all(1) & (np.abs(np.diff(windows)) < LEAP).all(1)]
+    glides, voiced = np.count_nonzero(runs[:, 0] != runs[:, -1]), np.count_nonzero(frames.pitches != UNVOICED)
+    return bool(
+        glides >= max(LEAST_GLIDES * sounding, LEAST_GLIDING * len(runs)) and voiced <= (1 - LEAST_UNVOICED) * sounding
+    )

@@ -1,0 +1,65 @@
+"""The packets of the transform mode as a signal."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from blindsep.codec.model import CodingModel
+from blindsep.codec.packet import Scheme, grid, read_packet
+from blindsep.codec.payloads import Payloads
+from blindsep.dsp.arrays import Real
+from blindsep.dsp.mdct import imdct, share_of_constant
+from blindsep.dsp.parallel import Outcome, spread_lazily
+from blindsep.dsp.signal import Signal
+
+
+class Synthesis(Signal):
+    def __init__(self, payloads: Payloads, model: CodingModel) -> None:
+        self._payloads = payloads
+        self._header = header = payloads.header
+        self._scheme = Scheme(header.layout, header.shaping, model)
+        self.rate, self.channels, self.length = header.rate, header.channels, payloads.length
+        self._recent: dict[int, Real] = {}
+
+    def map_blocks(self, work: Callable[[Real], Outcome], size: int | None = None) -> Iterator[Outcome]:
+        return super().map_blocks(work, size) if size else map(work, self._chunks())
+
+    def _chunks(self) -> Iterator[Real]:
+        """Decodes each packet once."""
+        header, seam = self._header, self._header.layout.seam
+        chunks = -(-self.length // header.layout.chunk)
+        packets = spread_lazily(self._packet, range(chunks * header.pairs))
+        carried = np.zeros((self.channels, seam), np.float32)
+        for chunk in range(chunks):
+            samples = np.concatenate([next(packets) for _ in range(header.pairs)])
+            samples[:, :seam] += carried
+            carried, start = samples[:, -seam:], chunk * header.layout.chunk - seam // 2
+            yield samples[:, max(-start, 0) : self.length - start if chunk == chunks - 1 else -seam]
+
+    def _within(self, start: int, stop: int) -> Real:
+        header, half = self._header, self._header.layout.seam // 2
+        samples = np.zeros((self.channels, stop - start), np.float32)
+        recent, needed = self._recent, {}
+        for packet in header.packets_over(start, stop):
+            needed[packet] = recent[packet] if packet in recent else self._packet(packet)
+            offset, rows = header.samples_of(packet).start - half - start, header.channels_of(packet)
+            part = needed[packet][:, max(-offset, 0) : stop - start - offset]
+            samples[rows.start : rows.stop, max(offset, 0) :][:, : part.shape[1]] += part
+        self._recent = dict([*needed.items()][-2 * header.pairs :])  # where the next read is likely to start
+        return samples
+
+    def _packet(self, index: int) -> Real:
+        """Its samples, with half a seam more at each end."""
+        header, layout = self._header, self._header.layout
+        channels, span = len(header.channels_of(index)), header.samples_of(index)
+        samples = np.zeros((channels, len(span) + layout.seam), np.float32)
+        units = len(span) // layout.unit
+        packet = self._payloads.parsed(index, lambda payload: read_packet(self._scheme, payload, channels, units))
+        if packet is None:
+            return samples
+        edges, overlaps = grid(layout, packet.tokens, span.start == 0, span.stop >= header.length)
+        sound = imdct(packet.coefficients(index), edges, overlaps)
+        if packet.offsets.any():
+            sound += packet.offsets[:, None] * share_of_constant(edges, overlaps)
+        samples[:, : sound.shape[1]] = sound
+        return samples
