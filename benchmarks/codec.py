@@ -13,7 +13,7 @@ import soundfile
 from pesq import pesq
 from pystoi import stoi
 
-from benchmarks.ace import machine
+from benchmarks.common.machines import machine
 from benchmarks.common.material import RATE, Material, audio_files, load, parser
 from benchmarks.common.processes import scratch, write
 from benchmarks.common.scores import snr

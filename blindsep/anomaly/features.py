@@ -12,11 +12,17 @@ from blindsep.dsp.signal import BLOCK_VALUES, Signal
 from blindsep.dsp.stft import Stft
 
 BANDS = 64
+"""Narrow enough for a whine to stand out in one."""
 TOP = 0.45
 """Of the sample rate. Above it, what is left depends on the resampler or the recorder's filter."""
 WINDOW_S = 0.064
-FRAMES_AVERAGED = 8
-FRAMES_APART = 4
+"""It resolves the lowest bands."""
+FRAMES_AVERAGED, FRAMES_APART = 8, 4
+"""Averaging steadies the levels of noise. A vector every 64 ms is still quick enough to follow a beat."""
+LAST_SECOND = 17
+"""Vectors."""
+STEADIEST_DB = 0.3
+"""Nothing is taken to vary by less, or a hum that never changed would make any change look vast."""
 
 
 @dataclass(frozen=True)
@@ -63,3 +69,15 @@ class MelBands:
         return spread_lazily(
             block, slices(count, max(1, BLOCK_VALUES // signal.channels // self.step)) if count else []
         )
+
+
+def last_seconds(levels: Real, before: Real | None = None) -> Real:
+    """For each of some (vector, channel, band) levels, the second up to it: (vector, channel, band, `LAST_SECOND`).
+
+    `before` are the levels that came just before these. Vectors with less than a second behind them get the first.
+    """
+    known = levels if before is None else np.concatenate([before[1 - LAST_SECOND :], levels])
+    filled = np.pad(known, [(0, max(LAST_SECOND - len(known), 0)), (0, 0), (0, 0)], "symmetric")
+    starts = np.arange(len(known) - len(levels), len(known)) + 1 - LAST_SECOND
+    windows: Real = sliding_window_view(filled.astype(np.float32), LAST_SECOND, axis=0)[np.maximum(starts, 0)]
+    return windows

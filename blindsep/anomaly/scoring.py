@@ -1,22 +1,24 @@
-"""A model of what normal sounds like: an ACE density over mel bands, or one for each label."""
+"""A model of what normal sounds like: an ACE density over mel bands, or one for each label, and their order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 
 import numpy as np
 
 from blindsep.ace.density import Density
-from blindsep.anomaly.features import BANDS, MelBands
+from blindsep.anomaly.features import BANDS, MelBands, last_seconds
+from blindsep.anomaly.order import OrderModel
+from blindsep.anomaly.scale import SMOOTHING, Scale, smoothed
+from blindsep.anomaly.texture import GROUPS, TextureModel
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.limits import MAX_LABELS, MAX_RATE, MAX_SCORING_CHANNELS
 from blindsep.models.base import check_array
 
-SMOOTHING = 7
-"""Scores are means over this many vectors: about half a second."""
 UNUSUAL = "unusual"
 LONGEST_WINDOW = 2**15
+"""That of the highest sample rate."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ class Whitening:
     matrix: Real
 
     def vectors(self, powers: Real) -> Real:
-        return levels_of(powers, self.floor) @ self.matrix
+        return levels_of(powers, self.floor).reshape(len(powers), -1) @ self.matrix
 
 
 def levels_of(powers: Real, floor: float) -> Real:
-    """(vector, channel, band) to (vector, channel × band), in dB over the floor."""
-    levels: Real = 10 * np.log10(powers / floor + 1).reshape(len(powers), -1)
+    """In dB over the floor."""
+    levels: Real = 10 * np.log10(powers / floor + 1)
     return levels
 
 
@@ -63,12 +65,15 @@ class ScoringModel:
     densities: tuple[Density, ...]
     names: tuple[str, ...]
     """One for each density. Sound that had no label has the empty name."""
-    typical: float
-    edge: float
-    """The surprise, in nats, of training sound that was held out: its median, and a little past its highest."""
+    scale: Scale
+    """Of the densities' surprise, in nats."""
+    texture: TextureModel | None = None
+    order: OrderModel | None = None
+    """A model from release 0.1 has neither. One with labels has no order, since named sounds may come in any."""
 
     def __post_init__(self) -> None:
         filters, matrix = self.bands.filters, self.whitening.matrix
+        trees = self.order.trees if self.order else ()
         check_array("filters", filters, 2)
         check_array("whitening", matrix, 2)
         sound = (
@@ -83,7 +88,8 @@ class ScoringModel:
             and all(isinstance(name, str) for name in self.names)
             and all(density.clusters.size == self.channels * BANDS for density in self.densities)
             and 0 < self.whitening.floor < np.inf
-            and -np.inf < self.typical < self.edge < np.inf
+            and all(tree.codebooks.shape[::2] == (self.channels, BANDS) for tree in trees)
+            and (not self.texture or self.texture.codebook.shape[1] == 2 * GROUPS * self.channels)
         )
         if not sound:
             raise ValueError("the parts of the model do not agree")
@@ -95,14 +101,29 @@ class ScoringModel:
     def score(self, signal: Signal) -> Scores:
         """The signal has the model's rate and channels, and at least `bands.span` samples."""
         with np.errstate(all="ignore"):
-            blocks = [surprises(self.densities, self.whitening.vectors(powers)) for powers in self.bands.powers(signal)]
-            by_label = smoothed(np.concatenate(blocks))
+            by_label, distances, events = self._listen(signal)
             # A change from one label to another is nothing unusual, so each vector counts under its own best.
-            scores = smoothed(np.concatenate(blocks).min(1, keepdims=True))[:, 0] - self.typical
-            scores /= self.edge - self.typical
+            scores = self.scale(smoothed(by_label.min(1)))
+            if self.texture:
+                scores = np.maximum(scores, _once_high(self.texture.scores(distances)))
+            if self.order:
+                # A strange sound would upset every parent over it, and so blur when it came.
+                scores = np.maximum(scores, _once_high(self.order.scores(events, skipped=scores > 1)))
         if not np.isfinite(scores).all():
             raise InputError("The model gives no finite score. It is damaged, or the samples are far past full scale.")
-        return Scores(self.bands.middles(signal), scores, by_label.argmin(1))
+        return Scores(self.bands.middles(signal), scores, smoothed(by_label).argmin(1))
+
+    def _listen(self, signal: Signal) -> list[Real]:
+        """The little that each part of the model keeps of each vector, so that a long recording fits in memory."""
+        kept: list[tuple[Real, Real, Integers]] = []
+        before, nothing = None, np.zeros(0, int)
+        for powers in self.bands.powers(signal):
+            levels = levels_of(powers, self.whitening.floor)
+            windows, before = last_seconds(levels, before), levels
+            by_label = surprises(self.densities, self.whitening.vectors(powers))
+            distances = self.texture.distances(windows) if self.texture else nothing
+            kept.append((by_label, distances, self.order.events(levels, windows) if self.order else nothing))
+        return [np.concatenate(blocks) for blocks in zip(*kept, strict=True)]
 
     def stretches(self, scores: Scores, seconds: float, threshold: float = 1.0) -> list[Stretch]:
         """Runs of one label, and runs that score over the threshold."""
@@ -118,7 +139,11 @@ class ScoringModel:
         stacked = {
             field.name: np.array([getattr(one, field.name) for one in self.densities]) for field in fields(Density)
         }
-        numbers = np.array([self.whitening.floor, self.typical, self.edge])
+        numbers = np.array([self.whitening.floor, *astuple(self.scale)])
+        if self.texture:
+            stacked |= {"textures": self.texture.codebook, "texture_scale": np.array(astuple(self.texture.scale))}
+        if self.order:
+            stacked |= self.order.arrays()
         return {"filters": self.bands.filters, "whitening": self.whitening.matrix, "numbers": numbers, **stacked}
 
     @classmethod
@@ -128,7 +153,11 @@ class ScoringModel:
         parts = zip(*(arrays[field.name][: MAX_LABELS + 2] for field in fields(Density)), strict=True)
         densities = tuple(Density(*part) for part in parts)
         whitening = Whitening(floor, arrays["whitening"])
-        return cls(rate, MelBands(arrays["filters"]), whitening, densities, tuple(names), typical, edge)
+        model = cls(rate, MelBands(arrays["filters"]), whitening, densities, tuple(names), Scale(typical, edge))
+        if "textures" in arrays:
+            scale = Scale(*map(float, arrays["texture_scale"]))
+            model = replace(model, texture=TextureModel(arrays["textures"], scale))
+        return replace(model, order=OrderModel.from_arrays(arrays)) if "order_usual" in arrays else model
 
 
 def surprises(densities: Sequence[Density], vectors: Real) -> Real:
@@ -136,11 +165,9 @@ def surprises(densities: Sequence[Density], vectors: Real) -> Real:
     return -np.stack([density.log_density(vectors) for density in densities], axis=1)
 
 
-def smoothed(values: Real) -> Real:
-    """A moving mean down the columns. Near an end the window stays whole, so that no score is noisier than the rest."""
-    width = min(SMOOTHING, len(values))
-    means = np.lib.stride_tricks.sliding_window_view(values, width, axis=0).mean(2)
-    return np.pad(means, [(width // 2, (width - 1) // 2), (0, 0)], "edge")
+def _once_high(scores: Real) -> Real:
+    """The same from the edge on, and lower within it: so one score's normal range hides no faint rise of another."""
+    return np.where(scores > 0, scores * np.minimum(scores, 1), -np.inf)
 
 
 def _without_blips(kinds: Integers, unusual: int) -> Integers:

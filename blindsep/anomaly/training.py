@@ -8,8 +8,11 @@ import numpy as np
 from blindsep.ace.density import Density, fit_density
 from blindsep.ace.lattice import Lattice
 from blindsep.ace.tree import even_clusters, fit_tree
-from blindsep.anomaly.features import BANDS, MelBands
-from blindsep.anomaly.scoring import SMOOTHING, ScoringModel, Whitening, levels_of, smoothed, surprises
+from blindsep.anomaly.features import BANDS, STEADIEST_DB, MelBands
+from blindsep.anomaly.order import fit_order
+from blindsep.anomaly.scale import FOLDS, RUN, Scale, smoothed
+from blindsep.anomaly.scoring import ScoringModel, Whitening, levels_of, surprises
+from blindsep.anomaly.texture import fit_texture
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
@@ -17,33 +20,53 @@ from blindsep.limits import MAX_LABELS
 
 MOST_VECTORS = 12_000
 """For each label: about 13 minutes. Of more, runs from all over are kept."""
-RUN = 4 * SMOOTHING
+LONG_RUN = 1024
+"""Vectors that are kept together for learning their order: eight times the span of the highest parent."""
 LEAST_S, LEAST_LABEL_S = 5.0, 0.5
+"""Shorter sound has fewer vectors than bands, and a shorter label is lost in the smoothing."""
 LEAVES_EACH = 4
+"""For each channel. The covariance of 16 bands can be learnt from seconds of sound, and that of all 64 cannot."""
+VECTORS_EACH = 250
+"""For each site of a leaf: about two for each number of its Gaussian."""
 LEAK = 0.3
-FOLDS = 4
-RECURRING = 4
-"""Runs. One event can reach into three, since its scores are smoothed across the joins of a fold."""
+"""Just enough to keep a lattice in order."""
 DYNAMIC_RANGE = 1e-9
-STEADIEST_DB = 0.3
-"""No direction is taken to vary by less, or a hum that never changed would make any change look vast."""
+"""Power under this share of the mean is all alike, so that digital silence has a level."""
 VARIANCE_FLOOR = 0.02
+"""Added to the Gaussian of each site, beside a whitened variance of 1, for a site that heard one sound only."""
 TEACHER_SAY = 3.0
+"""A wrong label then costs about as much as all 16 dimensions of a leaf."""
+LEAST_EDGE = BANDS / 8
+"""In nats: the surprise of half a standard deviation in every band."""
 
 
 class _Sample:
-    """Evenly spread runs of the vectors that it is given."""
+    """Evenly spread runs of the vectors that it is given. Unlike `dsp.excerpt`, it does not favour loud sound."""
 
-    def __init__(self) -> None:
-        self.blocks: list[Real] = []
-        self.seen, self.stride = 0, 1
+    def __init__(self, run: int = RUN) -> None:
+        self.runs: list[Real] = []
+        self.seen, self._run, self._stride = 0, run, 1
+        self._begun, self._room = 0, 0
 
     def add(self, powers: Real) -> None:
-        self.blocks.append(powers[(self.seen + np.arange(len(powers))) // RUN % self.stride == 0])
         self.seen += len(powers)
-        while self.seen > MOST_VECTORS * self.stride:
-            kept = np.concatenate(self.blocks)
-            self.blocks, self.stride = [kept[np.arange(len(kept)) // RUN % 2 == 0]], 2 * self.stride
+        while len(powers):
+            if not self._room:
+                self._begin(powers[:0])
+            own, powers = powers[: self._room], powers[self._room :]
+            self._room -= len(own)
+            if (self._begun - 1) % self._stride == 0:
+                self.runs[-1] = np.concatenate([self.runs[-1], own])
+
+    def end_run(self) -> None:
+        self._room = 0
+
+    def _begin(self, empty: Real) -> None:
+        if self._begun % self._stride == 0 and sum(map(len, self.runs)) >= MOST_VECTORS:
+            self.runs, self._stride = self.runs[::2], 2 * self._stride
+        if self._begun % self._stride == 0:
+            self.runs.append(empty)
+        self._begun, self._room = self._begun + 1, self._run
 
 
 class ScorerTrainer:
@@ -52,6 +75,7 @@ class ScorerTrainer:
     def __init__(self, rate: int) -> None:
         self.rate, self.bands = rate, MelBands.at(rate)
         self._samples: defaultdict[str, _Sample] = defaultdict(_Sample)
+        self._in_order = _Sample(LONG_RUN)
 
     def listen(self, signal: Signal, labels: Sequence[tuple[float, float, str]] = ()) -> None:
         """Labels are (start, end, name), in seconds. Where they overlap, the shorter one holds."""
@@ -67,6 +91,8 @@ class ScorerTrainer:
             own, kinds = kinds[: len(powers)], kinds[len(powers) :]
             for kind in np.unique(own):
                 samples[kind].add(powers[own == kind])
+            self._in_order.add(powers)
+        self._in_order.end_run()
 
     def model(self) -> ScoringModel:
         seconds = {name: sample.seen * self.bands.step / self.rate for name, sample in self._samples.items()}
@@ -76,31 +102,25 @@ class ScorerTrainer:
             if name and heard < LEAST_LABEL_S:
                 raise InputError(f"The label {name!r} covers under {LEAST_LABEL_S:g} s of the sound. Label more of it.")
         names = tuple(sorted(name for name, heard in seconds.items() if heard >= LEAST_LABEL_S))
-        groups = [np.concatenate(self._samples[name].blocks) for name in names]
+        groups = [np.concatenate(self._samples[name].runs) for name in names]
         floor = DYNAMIC_RANGE * float(np.concatenate(groups).mean())
         if not floor:
             raise InputError("The recordings are silent.")
         held_out = np.concatenate([_held_out(groups, floor, fold) for fold in range(FOLDS)])
-        typical, edge = _normal_range(held_out)
+        runs = [levels_of(run, floor) for run in self._in_order.runs]
+        order = fit_order(runs) if names == ("",) else None
         whitening, densities = fit_densities(groups, floor)
-        return ScoringModel(self.rate, self.bands, whitening, densities, names, typical, edge)
-
-
-def _normal_range(held_out: Real) -> tuple[float, float]:
-    """The median and the edge. An event must recur to count as normal, or one slammed door would deafen the model."""
-    low, typical, rare = np.quantile(held_out, [0.16, 0.5, 0.999]).tolist()
-    peaks = np.sort(np.maximum.reduceat(held_out, np.arange(0, len(held_out), RUN)))
-    highest = min(rare, float(peaks[-RECURRING:][0]))
-    return typical, typical + max(8 * (typical - low), 1.5 * (highest - typical), BANDS / 8)
+        scale = Scale.of(held_out, LEAST_EDGE)
+        return ScoringModel(self.rate, self.bands, whitening, densities, names, scale, fit_texture(runs), order)
 
 
 def fit_densities(groups: Sequence[Real], floor: float) -> tuple[Whitening, tuple[Density, ...]]:
     """One tree for all groups of (vector, channel, band) powers, taught by the group. It fuses the channels."""
     powers = np.concatenate(groups)
     channels = powers.shape[1]
-    whitening = Whitening(floor, _whitener(levels_of(powers, floor), channels))
+    whitening = Whitening(floor, _whitener(levels_of(powers, floor)))
     teacher = TEACHER_SAY * np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=0)
-    side = int(np.clip(np.sqrt(len(powers) / 250), 2, 4))
+    side = int(np.clip(np.sqrt(len(powers) / VECTORS_EACH), 2, 4))
     clusters = even_clusters(channels * BANDS, channels * LEAVES_EACH)
     tree = fit_tree(
         whitening.vectors(powers), clusters, Lattice((side, side)), LEAK, teacher=teacher if len(groups) > 1 else None
@@ -108,9 +128,9 @@ def fit_densities(groups: Sequence[Real], floor: float) -> tuple[Whitening, tupl
     return whitening, tuple(fit_density(tree, whitening.vectors(group), VARIANCE_FLOOR) for group in groups)
 
 
-def _whitener(levels: Real, channels: int) -> Real:
+def _whitener(levels: Real) -> Real:
     """Turns the channels into what they share and how they differ, then whitens each: that needs little data."""
-    by_channel = (levels - levels.mean(0)).reshape(len(levels), channels, BANDS)
+    by_channel = levels - levels.mean(0)
     mixes = np.linalg.eigh(np.einsum("vcb,vdb->cd", by_channel, by_channel))[1].T
     variances, axes = np.linalg.eigh([np.cov((mix @ by_channel).T) for mix in mixes])
     whiteners = axes / np.sqrt(np.abs(variances) + STEADIEST_DB**2)[:, None] @ axes.swapaxes(1, 2)
@@ -122,4 +142,4 @@ def _held_out(groups: Sequence[Real], floor: float, fold: int) -> Real:
     held = [np.arange(len(group)) // min(RUN, len(group) // FOLDS or 1) % FOLDS == fold for group in groups]
     whitening, densities = fit_densities([group[~own] for group, own in zip(groups, held, strict=True)], floor)
     powers = np.concatenate([group[own] for group, own in zip(groups, held, strict=True)])
-    return smoothed(surprises(densities, whitening.vectors(powers)).min(1, keepdims=True))[:, 0]
+    return smoothed(surprises(densities, whitening.vectors(powers)).min(1))

@@ -118,8 +118,10 @@ def ace_encode(
     if output.path is not None:
         result = delivery.file(write, page)
     else:
-        with scratch_file() as file, file:
-            result = delivery.extras(write(file), page)
+        with scratch_file() as file:
+            result = write(file)
+        file.close()
+        result = delivery.extras(result, page)
     written = result.written + (write_codes(codes_files[0], tokens) if tokens and codes_files else ())
     return Encoded(result.summary, result.evidence, result.notes, written, signal=result.signal, codes=tokens)
 

@@ -77,7 +77,9 @@ def _maps(recording: Recording) -> Chart:
     first = (codes.pitches > 0).argmax() // ROOT_FRAMES * ROOT_FRAMES
     rows, columns = LATTICE.shape
     with canvas(14, 7.3) as figure:
-        for axes, layer, sites in zip(figure.subplots(1, 2), model.tree(len(BAND_HZ)).layers, codes.layers, strict=False):
+        for axes, layer, sites in zip(
+            figure.subplots(1, 2), model.tree(len(BAND_HZ)).layers, codes.layers, strict=False
+        ):
             tiles = layer.codebook[:, layer.span // 2 :][:, : layer.span].repeat(ROOT_FRAMES // layer.span, 1)
             framed = np.pad(tiles, [(0, 0), (0, 1), (0, 2)], constant_values=np.nan)
             picture = framed.reshape(rows, columns, *framed.shape[1:]).transpose(0, 3, 1, 2)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from blindsep.choices import TUNES
 from blindsep.codec import encoder
 from blindsep.codec.analysis import Analysis
-from blindsep.codec.container import FRAME_BYTES, Header, least_bytes, read_contents
+from blindsep.codec.container import FRAME_BYTES, Header, file_of, least_bytes, read_contents
 from blindsep.codec.decoder import Decoded
 from blindsep.codec.model import unpack
 from blindsep.codec.packet import Scheme, read_packet
@@ -25,12 +25,17 @@ from tests.signals import RATE, snr, voices
 MODEL = read_coding_model(None)
 TUNINGS = {"listening": LEAN, "waveform": WAVEFORM}
 
-HEADER_BYTES = 49
+HEADER_BYTES = 58
 
 
 def encode(audio, kbps, tune="waveform", rate=RATE):
     signal = Samples(np.atleast_2d(audio).astype(np.float32), rate)
-    return b"".join(encoder.encode(signal, MODEL, tuning_for(tune, kbps, signal), int(kbps * 125 * signal.seconds)))
+    return encoded(signal, tuning_for(tune, kbps, signal), int(kbps * 125 * signal.seconds))
+
+
+def encoded(signal, tuning, most_bytes):
+    header = Header(signal.channels, signal.rate, signal.length, MODEL.hash, tuning.shaping)
+    return b"".join(file_of(header, b"", encoder.encode(signal, header, MODEL, tuning, most_bytes)))
 
 
 def opened(data):
@@ -62,7 +67,9 @@ def test_speech_fills_its_rate_and_comes_back_closer_with_each(kbps, floor):
 
 def test_white_noise_comes_within_a_decibel_and_a_half_of_shannons_limit():
     audio = noise(1, 4 * RATE)
-    assert 3 * 6.02 - 1.5 < snr(decode(encode(audio, 48)), audio) < 3 * 6.02
+    data = encode(audio, 48)
+    limit = 6.02 * 8 * (len(data) - HEADER_BYTES - FRAME_BYTES) / audio.size
+    assert limit - 1.5 < snr(decode(data), audio) < limit
 
 
 def test_the_listening_tune_goes_on_improving_at_high_rates():
@@ -106,8 +113,8 @@ def test_a_click_spreads_no_noise_ahead_of_itself():
 )
 def test_any_shape_and_level_keeps_its_length_and_its_ceiling(rate, channels, length, tune, level, bits):
     audio = (level * noise(channels, length)).astype(np.float32)
-    most = least_bytes(rate, channels, length) + int(bits * channels * (length + 4096) / 8)
-    data = b"".join(encoder.encode(Samples(audio, rate), MODEL, TUNINGS[tune], most))
+    most = least_bytes(Header(channels, rate, length, b"")) + int(bits * channels * (length + 4096) / 8)
+    data = encoded(Samples(audio, rate), TUNINGS[tune], most)
     decoded = decode(data)
     assert len(data) <= most and decoded.shape == audio.shape
     assert snr(decoded.astype(float), audio.astype(float)) > (50 if bits == 30 else -4)

@@ -113,7 +113,7 @@ def test_a_long_recording_is_sampled_from_all_over(monkeypatch):
     sample = scorer_training._Sample()
     for block in np.array_split(np.arange(10000), 37):
         sample.add(block)
-    kept = np.concatenate(sample.blocks)
+    kept = np.concatenate(sample.runs)
     assert 250 <= len(kept) <= 530 and len(set(np.diff(kept))) == 2 and kept.max() > 9000
 
 

@@ -59,4 +59,4 @@ def codes_of(signal: Signal, model: SpeechModel) -> Codes:
 
 def _coordinates(events: Events) -> Integers:
     sites = np.hstack([fired.repeat(span, axis=0) for fired, (span, _) in zip(events, SHAPE, strict=True)])
-    return LATTICE.coordinates.astype(np.uint8)[sites]
+    return LATTICE.coordinates.astype(np.uint8).take(sites, axis=0)

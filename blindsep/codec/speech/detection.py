@@ -1,4 +1,4 @@
-"""Tells speech from other sound by its pitch, which glides and often stops. That of a note stays, and noise has none."""
+"""Tells speech by its pitch, which glides and often stops. A note holds its pitch, and noise has none."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

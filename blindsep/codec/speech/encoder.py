@@ -54,7 +54,9 @@ def encode_speech(
             progress(batch.stop, header.packets)
 
 
-def _fit(heard: Sequence[Frames], tree: ResidualTree, price: float, room: int, spare: float) -> tuple[float, list[bytes]]:
+def _fit(
+    heard: Sequence[Frames], tree: ResidualTree, price: float, room: int, spare: float
+) -> tuple[float, list[bytes]]:
     """Searches for the price at which the payloads just fit."""
     best = price, [b""] * len(heard)
     if not (scales := [Balance.of(packet.levels).scale for packet in heard if packet.levels.any()]):

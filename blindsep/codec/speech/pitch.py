@@ -45,7 +45,7 @@ def harmonic_fits(frames: Real, rate: int) -> Real:
     fits = np.sqrt(sizes / (sizes.sum(1, keepdims=True) + 1e-30)) @ combs.T
     energies = (sizes.astype(float) ** 2).sum(1, keepdims=True)
     say = np.minimum((energies / (np.quantile(energies, 0.9) + 1e-300)) ** LOUDNESS_SAY, 1.5)
-    return (np.pad(fits, [(0, 0), (0, 1)], constant_values=UNVOICED_FIT) * say).astype(np.float32)
+    return np.asarray(np.pad(fits, [(0, 0), (0, 1)], constant_values=UNVOICED_FIT) * say, np.float32)
 
 
 def track(fits: Real, price: float) -> Integers:
@@ -70,4 +70,4 @@ def _combs() -> Real:
     first_valley = np.select([harmonic < 0.25, harmonic < 0.75], [0, 0.5], 1)
     fade = np.minimum(1, 4 * (1 - hertz / SPECTRUM_HZ))
     combs = np.cos(2 * np.pi * harmonic) * first_valley * fade / np.sqrt(np.maximum(harmonic, 1))
-    return (combs / np.linalg.norm(combs, axis=1, keepdims=True)).astype(np.float32)
+    return np.asarray(combs / np.linalg.norm(combs, axis=1, keepdims=True), np.float32)

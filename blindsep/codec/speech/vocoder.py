@@ -78,7 +78,7 @@ class Vocoder:
         pitches = frames.pitches.repeat(2)[2:-1]
         voicing = _halves(frames.pitches != UNVOICED)[1:-1]
         powers = _halves(np.log(np.maximum(frames.levels, 1e-4)).T / COMPRESSION)[:, 1:-1]
-        audible = _halves(frames.levels.any(1))[1:-1] > 0
+        audible = _halves(frames.levels.max(1))[1:-1] > 0
 
         excitation = np.array([self._pulses(cycles), _noise(first * self.frame, len(cycles) * self.frame)])
         pulses, noise = self.stft.transform(excitation).swapaxes(0, 1)
@@ -154,7 +154,7 @@ def _band_weights(vocoder: Vocoder, pitch: int) -> Real:
     """(bin, band): a mean over the neighbourhood of each bin, and then over each band's triangle."""
     hertz, width = vocoder._hertz, SMOOTHING * (UNVOICED_HZ if pitch == UNVOICED else HERTZ[pitch])
     near = np.clip((width / 2 - np.abs(hertz[:, None] - hertz)) / hertz[1] + 0.5, 0, 1)
-    return ((near / near.sum(0)) @ (vocoder._spread / vocoder._spread.sum(0))).astype(np.float32)
+    return np.asarray((near / near.sum(0)) @ (vocoder._spread / vocoder._spread.sum(0)), np.float32)
 
 
 def _halves(values: Real) -> Real:
