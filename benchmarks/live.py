@@ -17,7 +17,7 @@ from blindsep.dsp.signal import Samples
 from blindsep.io.pcm import ENCODINGS
 from blindsep.io.wav import make_header
 from blindsep.models.taps import Taps
-from blindsep.separation.live import LOOKAHEAD_S
+from blindsep.pipeline.separation.live import LOOKAHEAD_S
 
 LIVE_RATE, BLOCK, SECONDS, SETTLED_S = 48000, 480, 40, 10
 ENCODING = ENCODINGS["float"]

@@ -13,7 +13,7 @@ from benchmarks.common.material import RATE, Material, audio_files, load, parser
 from benchmarks.common.scenes import Scene, images_of, in_room, round_a_table, table_responses, taking_turns, with_noise
 from benchmarks.common.scores import si_sdr
 from blindsep.dsp.signal import Samples
-from blindsep.separation.room import fit_room
+from blindsep.pipeline.separation.room import fit_room
 
 PEERS = {"AuxIVA": "auxiva", "ILRMA": "ilrma", "FastMNMF2": "fastmnmf2"}
 PEER_WINDOW_MS = 512

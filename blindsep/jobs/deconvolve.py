@@ -2,11 +2,10 @@
 
 from functools import partial
 
+from blindsep.bss.nonlinearities import parse_nonlinearity
 from blindsep.choices import DECONVOLUTION_METHODS
-from blindsep.deconvolution.cepstrum import SHORTEST_S
-from blindsep.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
+from blindsep.dereverb.cepstrum import SHORTEST_S
 from blindsep.errors import OptionError
-from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
 from blindsep.io.writer import Track
@@ -15,6 +14,7 @@ from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
+from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
 
 
 @one_blas_thread()
@@ -40,8 +40,8 @@ def deconvolve(
     max_delay, sigmoid = max_delay or DEFAULT_DELAY_MS, parse_nonlinearity(nonlinearity or "logistic")
     learn = partial(fit_deconvolution, method=method, max_delay_ms=max_delay, taps=taps or TAPS, nonlinearity=sigmoid)
     if live:
-        from blindsep.deconvolution.live import LiveDeconvolution
         from blindsep.jobs.live import run_live
+        from blindsep.pipeline.deconvolution.live import LiveDeconvolution
 
         engine = LiveDeconvolution(learn, method, max_delay)
         return run_live(audio, output, lambda stream: engine.begin(stream.channels, stream.rate))

@@ -6,7 +6,6 @@ import numpy as np
 
 from blindsep.codec.container import MAGIC
 from blindsep.dsp.arrays import Real, decibels
-from blindsep.dsp.census import Census
 from blindsep.io.inputs import PathLike, name_of, open_seekable
 from blindsep.io.modelfile import FILTER, build_model, parse_archive
 from blindsep.io.reader import read_streams
@@ -15,6 +14,7 @@ from blindsep.jobs.ace_models import describe_ace_file, describe_ace_model
 from blindsep.jobs.description import describe_metadata
 from blindsep.jobs.result import Result
 from blindsep.jobs.threads import one_blas_thread
+from blindsep.pipeline.prepare import Census
 from blindsep.words import as_table
 
 CLIPPED = 0.999

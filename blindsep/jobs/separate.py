@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from blindsep.bss.nonlinearities import parse_nonlinearity
 from blindsep.choices import SEPARATION_METHODS
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import OptionError
-from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of, with_channels
 from blindsep.io.stream import InputStream
@@ -22,11 +22,11 @@ from blindsep.jobs.tracks import find_tracks, returned
 from blindsep.limits import MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.base import Fit
 from blindsep.models.live import Learning
-from blindsep.separation.absences import fit_around_absences
-from blindsep.separation.choose import check_microphones, fit_separation, with_treble
-from blindsep.separation.live import follow
-from blindsep.separation.plain import SUREST_DB
-from blindsep.separation.request import Request
+from blindsep.pipeline.separation.absences import fit_around_absences
+from blindsep.pipeline.separation.choose import check_microphones, fit_separation, with_treble
+from blindsep.pipeline.separation.live import follow
+from blindsep.pipeline.separation.matrix import SUREST_DB
+from blindsep.pipeline.separation.options import Request
 from blindsep.words import counted, describe_audio
 
 
@@ -71,7 +71,7 @@ def separate(
 
     def learn(start: int, stop: int, request: Request) -> Fit:
         if dereverb:
-            from blindsep.separation.dereverb import fit_dry_sources
+            from blindsep.pipeline.separation.dry_sources import fit_dry_sources
 
             return fit_dry_sources(Span(signal, start, stop), partial(fit_separation, request=request))
         fit = fit_separation(Span(signal, start, stop), replace(request, origin=None if fit_on else start))

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from blindsep.alignment.clocks import Clock, find_clock
 from blindsep.dsp.excerpt import excerpt
 from blindsep.dsp.signal import Channels, Signal, Span, Stack
 from blindsep.io.recording import Recording, resampled
-from blindsep.separation.clocks import Clock, find_clock
 
 # The parts of the spectrum that a change of rate leaves flat: by anyone's converter, and by ours.
 CONVERTED_BAND, RETIMED_BAND = 0.85, 0.92

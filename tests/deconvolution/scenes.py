@@ -3,8 +3,8 @@
 import numpy as np
 import soxr
 
-from blindsep.deconvolution.choose import fit_deconvolution
 from blindsep.dsp.signal import Samples
+from blindsep.pipeline.deconvolution.choose import fit_deconvolution
 from tests.signals import RATE, convolved, room_response, voices
 
 

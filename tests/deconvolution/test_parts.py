@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from blindsep.deconvolution.causal import learn_filter
-from blindsep.deconvolution.descent import descend
-from blindsep.deconvolution.likelihood import GATED, SHARP, Stretch, Trial
-from blindsep.deconvolution.prediction import Prediction
+from blindsep.bss.nonlinearities import parse_nonlinearity
+from blindsep.dereverb.causal_infomax import learn_filter
+from blindsep.dereverb.echo_likelihood import GATED, SHARP, Stretch, Trial
+from blindsep.dereverb.linear_prediction import Prediction
+from blindsep.dsp.lbfgs import descend
 from blindsep.dsp.signal import Samples
 from blindsep.dsp.stft import Stft
 from blindsep.dsp.viterbi import likeliest_states
-from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.models.echoes import Echo, EchoFilter
 from tests.deconvolution.scenes import deconvolved, echoed
 from tests.signals import RATE, snr, voices

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from blindsep.infomax.outer import Outer
-from blindsep.infomax.projection import project_rows
+from blindsep.bss.iterative_projection import project_rows
+from blindsep.bss.outer import Outer
 
 
 def draw(rng, kind, *shape):

@@ -3,8 +3,8 @@ import pytest
 import soxr
 
 import blindsep
+from blindsep.alignment.clocks import Clock, find_clock
 from blindsep.dsp.signal import Samples
-from blindsep.separation.clocks import Clock, find_clock
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices, write
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from blindsep.dsp.signal import Samples
-from blindsep.separation.room import fit_room
+from blindsep.pipeline.separation.room import fit_room
 from tests.signals import RATE, convolved, room_response, voices
 
 DELAYS = ([0, 6, 3, 9, 2, 7], [7, 0, 9, 2, 8, 4], [3, 3, 0, 7, 9, 0])

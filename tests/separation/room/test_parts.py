@@ -3,11 +3,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from blindsep.bss.permutation_alignment import best_orders, order_bands
+from blindsep.bss.subbands import Subbands
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stacks import invert, multiply, solve_positive, transform
-from blindsep.separation.quality import assess
-from blindsep.separation.room.order import best_orders, order_bands
-from blindsep.separation.room.subbands import Subbands
+from blindsep.pipeline.separation.quality import assess
 from tests.signals import RATE, voices
 
 

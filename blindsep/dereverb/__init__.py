@@ -1,0 +1,1 @@
+"""Dereverberation and echo removal."""

@@ -1,0 +1,150 @@
+"""How well a set of echoes explains one channel, and the infomax rules that improve their gains and delays."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from blindsep.dereverb.cepstrum import PITCH_S
+from blindsep.dereverb.echo_variance import LocalVariance, View, smoothed
+from blindsep.dsp.arrays import Complex, Real, fast_length, power
+from blindsep.dsp.lbfgs import descend
+from blindsep.models.echoes import Echo, comb, reciprocal
+
+PADDING_S = 3
+NUDGE = 1e-3
+LOUD_SHAPE_FINE = 4
+SHARP = View(window_ms=32, above_noise=10)
+"""Its low floor tells an echo from held notes."""
+BRIEF = View(window_ms=12, above_noise=3000)
+"""For short echoes, which hide inside a long window."""
+GATED = View(window_ms=32, above_noise=10, gate=200)
+"""Undoing an echo amplifies noise that came after it, which draws the gain down unless noisy cells are left out."""
+
+
+def is_short(echoes: Sequence[Echo], rate: int) -> bool:
+    return any(abs(echo.delay) < PITCH_S * rate for echo in echoes)
+
+
+def search_view(echoes: Sequence[Echo], rate: int) -> View:
+    return BRIEF if is_short(echoes, rate) else SHARP
+
+
+class Stretch:
+    """One channel's samples, ready to be filtered again and again."""
+
+    def __init__(self, samples: Real, rate: int, view: View, padding: int = 0) -> None:
+        centred = samples - samples.mean(dtype=float)
+        self.samples, self.rate = (centred / (centred.std() + 1e-300)).astype(np.float32), rate
+        self.size = fast_length(len(samples) + max(PADDING_S * rate, len(samples) // 4, padding))
+        self.spectrum = self.transform(self.samples)
+        self.source = LocalVariance.suiting(self.samples, rate, view)
+
+    def transform(self, samples: Real) -> Complex:
+        return np.fft.rfft(samples, self.size, norm="ortho")
+
+    def restore(self, spectrum: Complex) -> Real:
+        return np.fft.irfft(spectrum, self.size, norm="ortho")
+
+
+class Trial:
+    """A stretch with some echoes undone. `loss` is its mean log variance: the lower, the likelier."""
+
+    def __init__(self, stretch: Stretch, echoes: Sequence[Echo]) -> None:
+        self.stretch, self.echoes = stretch, tuple(echoes)
+        self.single, self.repeating = comb(echoes, False, stretch.size), comb(echoes, True, stretch.size)
+        self.spectrum = stretch.spectrum
+        self.log_gain = 0.0
+        # Free taps that are louder than the sound in a narrow band would gain by flattening its tone.
+        self.fine = LOUD_SHAPE_FINE if any(len(echo.shape) > 1 for echo in echoes) else 1
+        if self.single is not None:
+            # Scaled to a determinant of 1, no filter gains by being quiet. Only a loud echo makes the scale differ.
+            self.log_gain = max(0.0, float(np.log(power(self.single) + 1e-6).mean()) / 2)
+            self.undo = reciprocal(self.single)
+            self.spectrum = self.spectrum * self.undo * float(np.exp(self.fine * self.log_gain))
+        if self.repeating is not None:
+            self.spectrum = self.spectrum * self.repeating
+        self.dry = stretch.restore(self.spectrum)[: len(stretch.samples)] if echoes else stretch.samples
+        self.spectra = stretch.source.spectra(self.dry)
+        self.variance = stretch.source.variance(self.spectra)
+        self.log_variance = np.log(self.variance)
+        self.loss = float((self.log_variance * stretch.source.shares).mean(1).mean(dtype=float))
+
+    @cached_property
+    def weights(self) -> Real:
+        return smoothed(self.stretch.source.shares / self.variance)
+
+    @cached_property
+    def tap_gradients(self) -> dict[bool, Real]:
+        """The loss's gradient for a further tap at every lag: of a single echo (False), and a repeating one."""
+        score = self.stretch.source.score(self.spectra, self.weights)
+        cross = self.stretch.transform(score) * self.spectrum.conj() * -self.stretch.size
+        gradients = {}
+        if self.single is not None:
+            determinant = self.fine * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
+            gradients[False] = np.fft.irfft((cross + determinant) * self.undo.conj(), self.stretch.size)
+        if self.repeating is not None:
+            gradients[True] = np.fft.irfft(cross * reciprocal(self.repeating).conj(), self.stretch.size)
+        return gradients
+
+    def gradient(self, echo: Echo) -> Real:
+        """For a plain echo, by its gain and its delay; for a shaped one, by its taps."""
+        by_lag = self.tap_gradients[echo.repeats]
+        if len(echo.shape) > 1:
+            return by_lag.take(round(echo.delay) + np.arange(len(echo.shape)) - len(echo.shape) // 2, mode="wrap")
+
+        def along(delay: float) -> float:
+            lags, taps = Echo(delay, np.ones(1)).kernel()
+            return float(taps @ by_lag.take(lags, mode="wrap"))
+
+        # Bell and Sejnowski's delay rule: the score times the slope of the delayed signal.
+        slope = (along(echo.delay + NUDGE) - along(echo.delay - NUDGE)) / (2 * NUDGE)
+        return np.array([along(echo.delay), echo.shape[0] * slope])
+
+    def preconditioner(self, echo: Echo) -> Callable[[Real], Real]:
+        """Divides `gradient(echo)` by the curvature that the loss would have if the variances stood still."""
+        stft, frames = self.stretch.source.stft, len(self.variance)
+        lag = min(abs(round(echo.delay / stft.hop)), frames - 1)
+        late, early = (slice(lag, None), slice(frames - lag))[:: 1 if echo.delay > 0 else -1]
+        by_band = 2 * np.einsum("tf,tf->f", self.weights[late], self.variance[early]).astype(float) / frames
+        turns = np.linspace(0, np.pi, stft.bins)
+        if len(echo.shape) == 1:
+            curvature = np.array([by_band.mean(), echo.shape[0] ** 2 * (by_band * turns**2).mean() + 1e-9])
+            return lambda gradient: gradient / curvature
+        size = fast_length(2 * len(echo.shape))
+        by_band = np.interp(np.linspace(0, np.pi, size // 2 + 1), turns, by_band)
+        return lambda gradient: np.fft.irfft(np.fft.rfft(gradient, size) / by_band, size)[: len(gradient)]
+
+    def swapped(self, index: int, *echoes: Echo) -> "Trial":
+        """With these echoes, or none, in the place of one."""
+        return Trial(self.stretch, [*self.echoes[:index], *echoes, *self.echoes[index + 1 :]])
+
+    def refined(self, steps: int, tolerance: float = 3e-4) -> "Trial":
+        """All echoes improved together."""
+        if not self.echoes:
+            return self
+        parts = [np.append(echo.shape, echo.delay) if len(echo.shape) == 1 else echo.shape for echo in self.echoes]
+        start, edges = np.concatenate(parts), np.cumsum([len(part) for part in parts])[:-1]
+        divisions, best = [self.preconditioner(echo) for echo in self.echoes], self
+
+        def objective(point: Real) -> tuple[float, Callable[[], Real]]:
+            nonlocal best
+            trial = (
+                self if point is start else Trial(self.stretch, list(map(_moved, self.echoes, np.split(point, edges))))
+            )
+            best = trial if trial.loss < best.loss else best
+            return trial.loss, lambda: np.concatenate([trial.gradient(echo) for echo in trial.echoes])
+
+        def precondition(gradient: Real) -> Real:
+            pieces = zip(divisions, np.split(gradient, edges), strict=True)
+            return np.concatenate([2 * divide(piece) for divide, piece in pieces])  # the true curvature is lower
+
+        descend(objective, start, precondition, steps, tolerance)
+        return best
+
+
+def _moved(echo: Echo, values: Real) -> Echo:
+    if len(echo.shape) > 1:
+        return echo._replace(shape=values)
+    # At a gain near 0 nothing holds the delay in place.
+    return Echo(float(np.clip(values[1], echo.delay - 2, echo.delay + 2)), values[:1], echo.repeats)

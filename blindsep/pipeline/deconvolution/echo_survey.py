@@ -1,0 +1,120 @@
+"""Looks for echoes all along a recording, so that one which comes late, or changes, is found too."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blindsep.dereverb.cepstrum import SHORTEST_S, Cepstrum, Peak
+from blindsep.dereverb.echo_estimation import find_echoes
+from blindsep.dereverb.echo_shapes import gain_of
+from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.signal import Channels, Signal
+from blindsep.models.echoes import Echo
+
+WINDOW_S = 5
+FITTED_S = 16
+MOST_PATHS = 24
+
+
+class Window(NamedTuple):
+    start: int
+    stop: int
+    level: float
+    peaks: list[Peak]
+
+    def size_at(self, delay: float, rate: int) -> float:
+        return max((abs(peak.gain) for peak in self.peaks if abs(peak.delay - delay) < SHORTEST_S * rate), default=0)
+
+
+class Path(NamedTuple):
+    """The echoes that one channel has for a time, and the stretch in which they were found."""
+
+    echoes: list[Echo]
+    start: int
+    stop: int
+
+
+def survey(signal: Signal, longest: int) -> list[list[Path]]:
+    """Each channel's paths."""
+
+    def look(part: slice) -> list[Window]:
+        return [
+            Window(part.start, part.stop, float(row.std(dtype=float)), Cepstrum(row, signal.rate, longest).peaks(4))
+            for row in signal.read(part.start, part.stop)
+        ]
+
+    by_time = spread(look, slices(signal.length, max(WINDOW_S * signal.rate, 5 * longest // 2)))
+    return spread(
+        lambda channel: _paths(Channels(signal, [channel]), [windows[channel] for windows in by_time], longest),
+        range(signal.channels),
+    )
+
+
+def fitted_length(rate: int, longest: int) -> int:
+    return max(FITTED_S * rate, 5 * longest)
+
+
+def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[Path]:
+    rate, paths, refused = channel.rate, list[Path](), list[float]()
+    count = fitted_length(rate, longest) // windows[0].stop
+
+    def fit(run: range) -> Path:
+        start, stop = windows[run[0]].start, windows[run[-1]].stop
+        return Path(find_echoes(channel.read(start, stop)[0], rate, longest), start, stop)
+
+    # Music's beat makes peaks too, so the fits that come to nothing are counted.
+    patience = 2 + round(channel.seconds / 60) ** 0.5
+    seeds = [index for index, window in enumerate(windows) if window.peaks and window.peaks[0].convincing]
+    tried: list[range] = []
+    for seed in sorted(seeds, key=lambda index: -windows[index].peaks[0].prominence):
+        window, peak = windows[seed], windows[seed].peaks[0]
+        if len(refused) >= patience or len(paths) == MOST_PATHS:
+            break
+        if _explained(window, paths, rate) or any(abs(peak.delay - delay) < 1 for delay in refused):
+            continue
+        alike = [other.size_at(peak.delay, rate) > 0.6 * abs(peak.gain) for other in windows]
+        if (run := _run_around(seed, alike, count)) in tried:
+            continue
+        tried.append(run)
+        path = fit(run)
+        if path.echoes and not any(_same(path, other) for other in paths):
+            paths.append(path)
+        else:
+            refused.append(peak.delay)
+    # A faint echo may show only in a longer stretch.
+    levels = np.convolve([window.level**0.5 for window in windows], np.ones(min(count, len(windows))), "valid")
+    run = range(len(windows))[int(levels.argmax()) :][:count]
+    if not paths and len(run) > 1 and run not in tried and levels.any() and (path := fit(run)).echoes:
+        paths.append(path)
+    return paths
+
+
+def _run_around(seed: int, alike: Sequence[bool], count: int) -> range:
+    first = last = seed
+    while last - first + 1 < count and first > 0 and alike[first - 1]:
+        first -= 1
+    while last - first + 1 < count and last + 1 < len(alike) and alike[last + 1]:
+        last += 1
+    return range(first, last + 1)
+
+
+def _explained(window: Window, paths: Sequence[Path], rate: int) -> bool:
+    """Whether a known echo makes one of the window's highest peaks, at about its own size."""
+    highest = abs(window.peaks[0].gain)
+    return any(
+        0.7 * highest < window.size_at(echo.peak, rate) < 1.5 * gain_of(echo, rate) and _in_step(window, echo)
+        for path in paths
+        for echo in path.echoes
+    )
+
+
+def _in_step(window: Window, echo: Echo) -> bool:
+    return any(abs(peak.delay - echo.delay) < 0.5 + len(echo.shape) / 2 for peak in window.peaks)
+
+
+def _same(path: Path, other: Path) -> bool:
+    return len(path.echoes) == len(other.echoes) and all(
+        abs(one.delay - two.delay) < 0.1 and abs(one.shape.sum() - two.shape.sum()) < 0.05
+        for one, two in zip(path.echoes, other.echoes, strict=True)
+    )

@@ -1,0 +1,139 @@
+"""Decides when a filter holds, by trying it on every moment of the recording: where there is no echo or room, its
+inverse would add one."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from blindsep.dereverb.echo_likelihood import SHARP, is_short, search_view
+from blindsep.dereverb.echo_variance import LocalVariance, View
+from blindsep.dsp.arrays import Real, power
+from blindsep.dsp.narrow import Narrowed
+from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.signal import Samples, Signal
+from blindsep.dsp.viterbi import likeliest_states
+from blindsep.models.base import Model
+from blindsep.models.compound import Schedule
+from blindsep.models.echoes import EchoFilter
+from blindsep.models.matrix import Matrix
+from blindsep.models.taps import Taps
+from blindsep.pipeline.deconvolution.echo_survey import Path
+
+SLOT_S = 0.064
+BLOCK_SLOTS = 320
+FADE_S = 0.02
+# What a change must earn, in slots of typical evidence. A short echo's comes and goes with the voice's pitch.
+STEADY_COST, FITFUL_COST = 8, 20
+
+
+class Turn(NamedTuple):
+    choice: int | None
+    """Which filter, if any."""
+    start: int
+    stop: int
+
+
+def echo_turns(signal: Signal, paths: Sequence[Sequence[Path]]) -> list[list[Turn]]:
+    """For each channel, the turns of its paths from start to end. The recording is read once for all."""
+    inverses = [[_level(EchoFilter.undoing(path.echoes).inverse) for path in own] for own in paths]
+    before = max(inverse.reach - inverse.lead for own in inverses for inverse in own)
+    after = max(inverse.lead for own in inverses for inverse in own)
+    rate, slot = signal.rate, _slot(signal.rate)
+
+    def weigh(slots: slice) -> list[list[Real]]:
+        length = (slots.stop - slots.start + 1) * slot
+        block = signal.read(slots.start * slot - before, slots.start * slot + length + after)
+        gains: list[list[Real]] = [[] for _ in paths]
+        for channel, row in enumerate(block):
+            for path, inverse in zip(paths[channel], inverses[channel], strict=True):
+                dry = inverse.render(Samples(row[None], rate), before, before + length)[0]
+                gains[channel].append(_gains(row[before:][:length], dry, rate, search_view(path.echoes, rate)))
+        return gains
+
+    blocks = spread(weigh, slices(-(-signal.length // slot), max(BLOCK_SLOTS, 2 * (before + after) // slot)))
+
+    def turns(channel: int) -> list[Turn]:
+        if not paths[channel]:
+            return [Turn(None, 0, signal.length)]
+        gains = np.concatenate([block[channel] for block in blocks], axis=1)
+        cost = max(
+            _typical(row[path.start // slot : path.stop // slot])
+            * (FITFUL_COST if is_short(path.echoes, rate) else STEADY_COST)
+            for row, path in zip(gains, paths[channel], strict=True)
+        )
+        return _turns(gains, cost, max(map(_needed_ahead, inverses[channel])), signal)
+
+    return [turns(channel) for channel in range(signal.channels)]
+
+
+def room_turns(heard: Signal, dried: Signal) -> list[Turn]:
+    """From one channel before and after the filter."""
+    before, after = Narrowed(heard), Narrowed(dried)
+    slot = _slot(before.rate)
+
+    def weigh(slots: slice) -> Real:
+        span = slots.start * slot, (slots.stop + 1) * slot
+        return _gains(before.read(*span)[0], after.read(*span)[0], before.rate, SHARP)
+
+    gains = np.concatenate(spread(weigh, slices(-(-before.length // slot), BLOCK_SLOTS)))
+    return at_own_rate(_turns(gains[None], STEADY_COST * _typical(gains), 0, before), before)
+
+
+def at_own_rate(turns: Sequence[Turn], narrow: Narrowed) -> list[Turn]:
+    factor = narrow.factor
+    return [Turn(choice, start * factor, min(stop * factor, narrow.signal.length)) for choice, start, stop in turns]
+
+
+def scheduled(filters: Sequence[Model | None], turns: Sequence[Turn], channels: int, rate: int) -> Model:
+    """Each filter in its turns. On other recordings the one with the longest turn stands for all."""
+    untouched = Matrix(np.eye(channels))
+    chosen = [None if turn.choice is None else filters[turn.choice] for turn in turns]
+    if len(turns) == 1 or not any(chosen):
+        return chosen[0] or untouched
+    main = int(np.argmax([(turn.stop - turn.start) * bool(model) for turn, model in zip(turns, chosen, strict=True)]))
+    fade = round(FADE_S * rate)
+    changes = tuple(turn.start - fade // 2 for turn in turns[1:])
+    return Schedule(tuple(model or untouched for model in chosen), changes, fade, main)
+
+
+def _slot(rate: int) -> int:
+    return round(SLOT_S * rate)
+
+
+def _gains(heard: Real, dry: Real, rate: int, view: View) -> Real:
+    """The log-likelihood that a filter gains in each slot but the last."""
+    scale = 1 / (max(float(np.abs(samples).max()) for samples in (heard, dry)) + 1e-30)
+    heard, dry = (np.multiply(samples, scale, dtype=np.float32) for samples in (heard, dry))
+    source, slot = LocalVariance.suiting(heard, rate, view), _slot(rate)
+    gains = np.log(source.variance(source.spectra(heard)) / source.variance(source.spectra(dry))).mean(1)
+    slots = (np.arange(len(gains)) + 1) * source.stft.hop // slot
+    return (np.bincount(slots, gains) * (source.stft.hop / slot))[: len(heard) // slot - 1]
+
+
+def _typical(gains: Real) -> float:
+    return float(np.sqrt(np.mean(gains**2)))
+
+
+def _turns(gains: Real, cost: float, needed_ahead: int, signal: Signal) -> list[Turn]:
+    """From (filter, slot) gains. The last slots have no say: a filter fails there for want of what follows."""
+    slot, table = _slot(signal.rate), np.vstack([gains, 0 * gains[0]])
+    table[:, -min(2 + needed_ahead // slot, table.shape[1] // 2) :] = 0
+    turns, start = [], 0
+    for state, run in groupby(likeliest_states(table, cost)):
+        stop = min(start + slot * len(list(run)), signal.length)
+        turns.append(Turn(state if state < len(gains) else None, start, stop))
+        start = stop
+    return turns
+
+
+def _needed_ahead(inverse: Taps) -> int:
+    energy = np.cumsum(inverse.taps.ravel() ** 2)
+    return max(0, inverse.lead - int(np.searchsorted(energy, 1e-3 * energy[-1])))
+
+
+def _level(inverse: Taps) -> Taps:
+    """Scaled to a determinant of 1, so that it gains nothing by being quiet."""
+    log_gain = np.log(power(np.fft.rfft(inverse.taps, 1 << (2 * inverse.reach + 1).bit_length())) + 1e-12).mean() / 2
+    return Taps(inverse.taps * np.exp(-log_gain), inverse.lead)
