@@ -13,6 +13,7 @@ from benchmarks.common.material import RATE, Material, audio_files, load, parser
 from benchmarks.common.scenes import Scene, images_of, in_room, round_a_table, table_responses, taking_turns, with_noise
 from benchmarks.common.scores import si_sdr
 from blindsep.dsp.signal import Samples
+from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.room import fit_room
 
 PEERS = {"AuxIVA": "auxiva", "ILRMA": "ilrma", "FastMNMF2": "fastmnmf2"}
@@ -22,7 +23,7 @@ SECONDS = 10
 
 def separated(mix, **options):
     signal = Samples(mix.astype(np.float32), RATE)
-    fit = fit_room(signal, **options)
+    fit = fit_room(signal, SeparationOptions(**options))
     return fit.model.applied_to(signal).whole(), fit
 
 
@@ -38,7 +39,7 @@ def our_gains(scene, own_mic=False):
     count = len(scene.truth)
     outputs, fit = separated(scene.mix, **({"tracks": True} if own_mic else {"sources": count, "reference": 0}))
     true, paired = gains(outputs, scene.truth, scene.mix if own_mic else scene.mix[[0] * count])
-    return true, np.array(fit.evidence["quality_db"])[paired]
+    return true, np.array(fit.quality_db)[paired]
 
 
 def peer_gain(method, scene, own_mic):
@@ -123,7 +124,7 @@ def count(material, _):
     tables.heading("Sources counted rightly, with noise 30 to 50 dB down", "talkers", "microphones", "right", "scenes")
     for sources, mics in ((1, 2), (1, 4), (2, 2), (2, 4), (2, 8), (3, 4), (3, 8)):
         scenes = (talkers(material, ("count", sources, mics), i, sources, mics, snr_db=30 + 4 * i) for i in range(6))
-        found = [separated(scene.mix)[1].evidence["sources"] for scene in scenes]
+        found = [separated(scene.mix)[1].sources for scene in scenes]
         tables.row(sources, mics, found.count(sources), len(found))
 
 

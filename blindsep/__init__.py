@@ -1,4 +1,7 @@
-"""Unmix audio with no training data. Each command is a function here: see docs/python.md."""
+"""Unmix audio with no training data. Each command is a function here: see docs/python.md.
+
+The algorithms themselves are in `bss`, `dereverb`, `alignment`, `ace` and `estimators`: see docs/library.md.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -37,10 +40,13 @@ __all__ = [
     "score",
     "separate",
 ]
+_LIBRARY = ("ace", "alignment", "bss", "dereverb", "estimators")
 
 
 def __getattr__(name: str) -> object:
-    """Loads a job when it is first used, so that `blindsep --help` imports no numpy."""
+    """Loads a job or a package when it is first used, so that `blindsep --help` imports no numpy."""
+    if name in _LIBRARY:
+        return importlib.import_module(f"blindsep.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'blindsep' has no attribute {name!r}")
     return getattr(importlib.import_module(f"blindsep.jobs.{name if name.islower() else 'result'}"), name)

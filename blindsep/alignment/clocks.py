@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.alignment.onsets import likely_starts
-from blindsep.bss.iterative_projection import project_rows
+from blindsep.bss.iterative_projection import iterative_projection
 from blindsep.bss.outer import Outer
-from blindsep.dsp.arrays import Complex, Real, fast_length, power
+from blindsep.bss.source_model import SourceModel
+from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
@@ -22,7 +23,7 @@ SHORTEST_OVERLAP_S = 2
 COHERENT = 1.6
 """Unrelated recordings reach a coherence of about 1.1."""
 ACOUSTIC_S = 0.03
-"""An offset up to this may be sound crossing the room, and unmixing copes with it."""
+"""An offset up to this may be sound crossing the room, and demixing copes with it."""
 LEAST_SLIP_S = 2e-5
 LEAST_GAIN = 1.02
 REFINEMENTS = 8
@@ -49,8 +50,7 @@ class _Pair:
 
     def __init__(self, first: Signal, second: Signal) -> None:
         self.first, self.second, self.rate = first, second, first.rate
-        hop = fast_length(round(WINDOW_S * self.rate / 2))
-        self.stft = Stft(2 * hop, hop)
+        self.stft = Stft.lasting(WINDOW_S, self.rate)
         bins = min(self.stft.bins, round(TOP_HZ * self.stft.size / self.rate))
         self.radians = 2 * np.pi * np.arange(bins)[:, None] / self.stft.size
 
@@ -89,13 +89,13 @@ class _Pair:
         """(bin, frame): the second recorder's phase against the first's, or 0 where either is silent."""
         spectra = self.spectra(clock, times)
         cross = spectra[:, 1] * spectra[:, 0].conj()
-        unit: Complex = cross / (np.abs(cross) + np.float32(1e-6 * np.abs(cross).mean() + 1e-35))
+        unit: Complex = cross / (np.abs(cross) + np.float32(1e-6 * np.abs(cross).mean() + TINY))
         return unit
 
 
 def _coherence(phases: Complex) -> float:
     """How much better than by chance each band keeps one phase through the frames."""
-    return float(power(phases.sum(1)).sum() / (power(phases).sum() + 1e-30))
+    return float(power(phases.sum(1)).sum() / (power(phases).sum() + TINY))
 
 
 def find_clock(first: Signal, second: Signal) -> Clock | None:
@@ -144,7 +144,7 @@ def _lock(pair: _Pair, clock: Clock, anchor: float) -> tuple[Clock, float]:
             phases *= turn
         clock = clock.steered(centre, (int(sums.argmax()) - reach) * step)
         if span >= high - low:
-            return clock, float(sums.max() / (power(phases).sum() + 1e-30))
+            return clock, float(sums.max() / (power(phases).sum() + TINY))
         span, doubt = span * WIDENING, 3 * step
 
 
@@ -163,15 +163,15 @@ def _refine_drift(pair: _Pair, clock: Clock, times: Real) -> Clock:
     """Climbs the separation's own likelihood by the paper's delay rule, Δd ∝ score(u) · w · ẋ, with Newton's step."""
     centre = float(times.mean())
     spectra = pair.spectra(clock, times)
-    spectra /= np.sqrt(power(spectra).mean(2, keepdims=True)) + np.float32(1e-20)
+    spectra /= np.sqrt(power(spectra).mean(2, keepdims=True)) + np.float32(SILENT_POWER)
     elapsed, more_drift = times - centre, 0.0
-    unmixing = np.tile(np.eye(2, dtype=complex), (len(spectra), 1, 1))
+    demixing = np.tile(np.eye(2, dtype=complex), (len(spectra), 1, 1))
     for _ in range(REFINEMENTS):
         outer = Outer.of(spectra)
-        weights = 1 / (outer.powers(unmixing).mean(0) + 1e-3)
-        unmixing = project_rows(unmixing, outer.covariances(weights, 1e-5) + 1e-9 * np.eye(2))
+        weights = 1 / SourceModel(bins=None).variance(outer.powers(demixing), 1e-3)[0]
+        demixing = iterative_projection(demixing, outer.covariances(weights, 1e-5) + 1e-9 * np.eye(2))
         # Only the product of an output's two terms depends on the delay between them.
-        gains = unmixing[..., 0].conj() * unmixing[..., 1]
+        gains = demixing[..., 0].conj() * demixing[..., 1]
         cross = (gains @ weights) * spectra[:, 0].conj() * spectra[:, 1]
         leverage = pair.radians * elapsed
         curvature = -(leverage**2 * cross.real).sum()

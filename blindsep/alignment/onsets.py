@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blindsep.dsp.arrays import Real, fast_length, power
+from blindsep.dsp.arrays import TINY, Real, fast_length, power
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
@@ -17,8 +17,8 @@ FRAMES_AT_ONCE = 1024
 
 def likely_starts(first: Signal, second: Signal) -> list[tuple[float, float]]:
     """A few guesses: the first's sample at which the second started, and the sample around which that holds."""
-    hop = fast_length(round(HOP_S * first.rate))
-    stft, probe = Stft(2 * hop, hop), round(PROBE_S / HOP_S)
+    stft = Stft.lasting(2 * HOP_S, first.rate)
+    hop, probe = stft.hop, round(PROBE_S / HOP_S)
     # Whichever started later, the two overlap within this stretch.
     searched = round((MAX_OFFSET_S + PROBES * PROBE_S) * first.rate)
     ours, theirs = (_onsets(signal, stft, min(signal.length, searched) // hop) for signal in (first, second))
@@ -45,5 +45,5 @@ def _onsets(signal: Signal, stft: Stft, frames: int) -> Real:
         return np.add.reduceat(power(spectra[:, 0]), edges[:-1])
 
     bands = np.concatenate(spread(levels, range(0, frames, FRAMES_AT_ONCE)), axis=1)
-    rises = np.diff(np.log(bands + 1e-5 * bands.mean(1, keepdims=True) + 1e-35), prepend=0)[:, 2:].clip(0, 2)
+    rises = np.diff(np.log(bands + 1e-5 * bands.mean(1, keepdims=True) + TINY), prepend=0)[:, 2:].clip(0, 2)
     return np.pad(rises - rises.mean(1, keepdims=True), [(0, 0), (2, 0)])

@@ -1,66 +1,54 @@
-"""Which microphone belongs to which source, and what each output is to hold."""
+"""Settles the order of the sources, which separation leaves open, by the microphones at which they are loudest."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.bss.aligned_auxiva import Narrowband
-from blindsep.dsp.arrays import Complex, Integers, Real, power
+from blindsep.dsp.arrays import TINY, Integers, Real
 from blindsep.dsp.assignment import best_assignment
-from blindsep.dsp.stacks import invert, transform
 
 
-@dataclass(frozen=True)
-class Seats:
-    """A square unmixing has each source in the row of the channel that it owns. The other rows hold what is left."""
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Which source goes to which output, and at which microphone it is heard there."""
 
-    owned: Integers
-    """The channel of each source, all different."""
-    voices: Integers
-    """For each output, the channel that its source owns. A track without a source has its own number."""
+    own_channels: Integers
+    """For each source a channel of its own, all different, at which it is loud."""
+    outputs: Integers
+    """The output of each source."""
     microphones: Integers
-    """For each output, the channel at which it is heard."""
-    share: float
-    """How much each output gets of the sound at its microphone that is no source's."""
+    """The channel at which each output is heard."""
+    residual_share: float
+    """How much each output gets of the sound at its microphone that belongs to no source."""
 
-    @classmethod
-    def of(cls, levels: Real, reference: int | None, tracks: bool) -> "Seats":
-        """From each source's power at each microphone."""
-        _, owned = best_assignment(np.log(levels + 1e-30))
-        if tracks:
-            return cls(owned, np.arange(levels.shape[1]), np.arange(levels.shape[1]), 1)
-        order, microphones = seating_order(levels, reference)
-        return cls(owned, owned[order], microphones, 1 / len(levels))
-
-    def square(self, first: Narrowband) -> Complex:
-        """The first estimate as (row, channel, bin)."""
-        rows: Complex = np.eye(first.mixing.shape[1], dtype=np.complex64) - first.mixing @ first.unmixing
-        rows[:, self.owned] = first.mixing[:, self.owned, np.arange(len(self.owned)), None] * first.unmixing
-        return rows.transpose(1, 2, 0)
-
-    def filters(self, unmixing: Complex) -> Complex:
-        """From a square unmixing to (output, channel, point)."""
-        mixing = invert(unmixing)
-        spare = np.setdiff1d(np.arange(len(unmixing)), self.owned)
-        filters = np.zeros((len(self.voices), *unmixing.shape[1:]), unmixing.dtype)
-        for output, (voice, microphone) in enumerate(zip(self.voices, self.microphones, strict=True)):
-            if voice in self.owned:
-                filters[output] = mixing[microphone, voice] * unmixing[voice]
-            if len(spare):
-                filters[output] += self.share * transform(unmixing[spare].swapaxes(0, 1), mixing[microphone, spare])
-        return filters
+    @property
+    def heard_at(self) -> Integers:
+        """The channel at which each source is heard."""
+        return self.microphones[self.outputs]
 
 
-def seating_order(levels: Real, reference: int | None) -> tuple[Integers, Integers]:
-    """The sources in the order of their nearest microphones, and the microphone at which each is then heard."""
-    nearest = levels.argmax(1)
-    leaning = levels @ np.arange(levels.shape[1]) / (levels.sum(1) + 1e-30)
-    order = np.lexsort((leaning, nearest))
-    return order, nearest[order] if reference is None else np.full(len(levels), reference)
+def assign_microphones(levels: Real, *, reference: int | None = None, tracks: bool = False) -> Assignment:
+    """Gives each source an output, in the order of `order_sources`. There must be no more sources than channels.
+
+    Args:
+        levels: (source, channel), each source's power at each microphone.
+        reference: the channel at which all sources are heard. By default, each is heard where it is loudest.
+        tracks: makes one output for each channel instead, which holds the source that owns that channel, if any.
+    """
+    sources, channels = levels.shape
+    _, own_channels = best_assignment(np.log(levels + TINY))
+    if tracks:
+        return Assignment(own_channels, own_channels, np.arange(channels), 1)
+    order, microphones = order_sources(levels, reference)
+    return Assignment(own_channels, np.argsort(order), microphones, 1 / sources)
 
 
-def levels_of(first: Narrowband, gains: Real) -> Real:
-    """Each source's power at each microphone."""
-    reach = power(first.mixing)
-    levels: Real = np.einsum("fms,fs->sm", reach, first.powers.mean(2) / (reach.sum(1) + 1e-30)) * gains**2
-    return levels
+def order_sources(levels: Real, reference: int | None) -> tuple[Integers, Integers]:
+    """The sources in the order of their loudest microphones, and the microphone at which each is then heard.
+
+    Of two that are loudest at one microphone, the one that leans toward the earlier channels comes first.
+    """
+    loudest = levels.argmax(1)
+    leaning = levels @ np.arange(levels.shape[1]) / (levels.sum(1) + TINY)
+    order = np.lexsort((leaning, loudest))
+    return order, loudest[order] if reference is None else np.full(len(levels), reference)

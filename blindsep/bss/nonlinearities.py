@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.dsp.arrays import Real
-from blindsep.errors import OptionError
 
 
 class Nonlinearity(ABC):
@@ -21,6 +20,7 @@ class Nonlinearity(ABC):
         """The derivative of `log_slope`: 1 - 2y for the logistic, -2y for tanh."""
 
     def adapted_to(self, u: Real) -> "Nonlinearity":
+        """The sigmoid that suits these outputs, if it is of a kind that adapts."""
         return self
 
 
@@ -89,7 +89,7 @@ class Exponential(Nonlinearity):
 
 @dataclass(frozen=True, eq=False)
 class Extended(Nonlinearity):
-    """Extended infomax (Lee, Girolami and Sejnowski 1999): each output is peaked (+1) or flat (-1), as it shows."""
+    """Extended infomax (Lee et al. 1999): each output is peaked (+1) or flat (-1), as it shows."""
 
     signs: Real | float = 1.0
 
@@ -107,21 +107,4 @@ class Extended(Nonlinearity):
         return Extended(np.where(stability < 0, -1.0, 1.0)[:, None])
 
 
-def parse_nonlinearity(text: str) -> Nonlinearity:
-    """`logistic`, `logistic:P,R`, `tanh`, `tanh:R`, `exponential:R` or `extended`."""
-    name, _, numbers = text.partition(":")
-    try:
-        exponents = [float(number) for number in numbers.split(",")] if numbers else []
-    except ValueError:
-        exponents = [np.nan]
-    match name, exponents:
-        case "logistic", [] | [_, _] if all(0.1 <= value <= 10 for value in exponents):
-            return Logistic(*exponents)
-        case "tanh" | "exponential", [] | [_] if all(1 <= value <= 8 for value in exponents):
-            return Tanh(*exponents) if name == "tanh" else Exponential(*exponents)
-        case "extended", []:
-            return Extended()
-    raise OptionError(
-        f"--nonlinearity {text!r} is none of logistic, logistic:P,R (0.1 to 10), tanh, tanh:R, exponential:R (1 to 8) "
-        "and extended."
-    )
+LOGISTIC = Logistic()

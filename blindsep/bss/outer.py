@@ -50,14 +50,14 @@ class Outer:
         """Some of the problems."""
         return Outer(self.packed[index], self.channels)
 
-    def powers(self, unmixing: Real | Complex) -> Real:
+    def powers(self, demixing: Real | Complex) -> Real:
         """|W x|² as (..., source, frame), for W of (..., source, channel).
 
         The error is the precision times the power of the inputs, so a silent output may be slightly negative.
         """
         rows, columns = _pairs(self.channels)
-        cross = 2 * unmixing[..., rows] * unmixing[..., columns].conj()
-        parts = [np.abs(unmixing) ** 2, cross.real, *([-cross.imag] if self.is_complex else [])]
+        cross = 2 * demixing[..., rows] * demixing[..., columns].conj()
+        parts = [np.abs(demixing) ** 2, cross.real, *([-cross.imag] if self.is_complex else [])]
         powers: Real = np.concatenate(parts, axis=-1, dtype=self.packed.dtype) @ self.packed
         return powers
 

@@ -1,4 +1,4 @@
-"""A spectrogram made from a long spectrum, by transforming overlapping stretches of it back to time.
+"""A filter bank: a spectrogram made from a long spectrum, by transforming overlapping stretches back to time.
 
 A long filter is a plain product in that spectrum, so its effect on short frames is exact, and costs one small
 transform for each band. Any range of bands can be worked on alone.

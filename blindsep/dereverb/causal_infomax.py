@@ -1,30 +1,58 @@
-"""The causal filter of Bell and Sejnowski (1995), section 2.3: it removes every dependence between samples.
+"""Blind deconvolution by the causal infomax filter of Bell and Sejnowski (1995).
 
-So it undoes echoes, but also whitens the sound, where the other methods keep its tone.
+With u = w * x + b and the logistic y = g(u), it maximises H = log |w₀| + mean of log g'(u):
+
+    Δw₀ ∝ Σ_t (1 / w₀ + (1 - 2y_t) x_t)        Δw_j ∝ Σ_t (1 - 2y_t) x_(t-j)
+
+That removes every dependence between samples. So it undoes echoes, but also whitens the sound.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.bss.nonlinearities import Nonlinearity
-from blindsep.dsp.arrays import Real, fast_length, power
-from blindsep.dsp.lbfgs import descend
+from blindsep.bss.nonlinearities import LOGISTIC, Nonlinearity
+from blindsep.dsp.arrays import TINY, Real, fast_length, power
+from blindsep.dsp.lbfgs import minimise
 
-MOST_STEPS = 300
-WHITENING_TAPS = 32
+WHITENING_TAPS = 32  # of the filter that the search starts from: enough for a voice's formants
 
 
-def learn_filter(pieces: Sequence[Real], taps: int, nonlinearity: Nonlinearity) -> tuple[Real, list[float]]:
-    """Taps that keep the level of some stretches of one channel, and the entropy after each step.
+@dataclass(frozen=True, eq=False)
+class CausalFilter:
+    taps: Real
+    """w, scaled to keep the level of the samples."""
+    objective: tuple[float, ...]
+    """H for samples of unit variance, at the start and after each step."""
+    converged: bool
 
-    The gradient is the paper's rule summed over all samples; the steps along it are quasi-Newton.
+
+def causal_infomax(
+    samples: Real | Sequence[Real],
+    taps: int = 15,
+    *,
+    nonlinearity: Nonlinearity = LOGISTIC,
+    iterations: int = 300,
+    tolerance: float = 1e-7,
+) -> CausalFilter:
+    """Learns the filter. The gradient is the paper's rule summed over all samples, and the steps are those of L-BFGS.
+
+    Args:
+        samples: (sample,), or several such stretches of one channel.
+        taps: the filter's length.
+        nonlinearity: the sigmoid g.
+        iterations: the most steps.
+        tolerance: a step that gains less ends the search.
     """
+    pieces = [samples] if isinstance(samples, np.ndarray) and samples.ndim == 1 else samples
+    if not any(np.ptp(piece) for piece in pieces):
+        raise ValueError("the samples are constant, so there is nothing to learn")
     gap = np.zeros(taps - 1)
-    samples = np.concatenate([part for piece in pieces for part in (piece - piece.mean(dtype=float), gap)])
+    joined = np.concatenate([part for piece in pieces for part in (piece - piece.mean(dtype=float), gap)])
     real = np.concatenate([np.arange(len(piece) + len(gap)) < len(piece) for piece in pieces])
-    size, count = fast_length(len(samples)), int(real.sum())
-    spectrum = np.fft.rfft(samples / samples[real].std(), size)
+    size, count = fast_length(len(joined)), int(real.sum())
+    spectrum = np.fft.rfft(joined / joined[real].std(), size)
     whitening = np.fft.rfft(_whitening(np.fft.irfft(power(spectrum))[: min(taps, WHITENING_TAPS)] / count), 2 * taps)
 
     def filtered(weights: Real) -> Real:
@@ -41,7 +69,7 @@ def learn_filter(pieces: Sequence[Real], taps: int, nonlinearity: Nonlinearity) 
             by_tap[0] += 1 / weights[0]  # the leading tap alone is in the determinant
             return -np.append(by_tap, score.sum())
 
-        return -float(np.log(abs(weights[0]) + 1e-300) + sigmoid.log_slope(u).mean()), gradient
+        return -float(np.log(abs(weights[0]) + TINY) + sigmoid.log_slope(u).mean()), gradient
 
     def precondition(gradient: Real) -> Real:
         """The natural gradient at the whitening filter: without it, the faint bands of speech would learn slowly."""
@@ -50,8 +78,8 @@ def learn_filter(pieces: Sequence[Real], taps: int, nonlinearity: Nonlinearity) 
 
     start = np.fft.irfft(whitening)[:taps]
     sigmoid = nonlinearity.adapted_to(filtered(start))
-    point, losses = descend(objective, np.append(start, 0), precondition, MOST_STEPS, 1e-7)
-    return point[:-1] / filtered(point[:-1]).std(), [-loss for loss in losses]
+    point, losses, converged = minimise(objective, np.append(start, 0), precondition, iterations, tolerance)
+    return CausalFilter(point[:-1] / filtered(point[:-1]).std(), tuple(-loss for loss in losses), converged)
 
 
 def _whitening(correlation: Real) -> Real:

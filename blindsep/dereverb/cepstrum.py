@@ -1,17 +1,17 @@
-"""Where to look for echoes: an echo ripples the log spectrum, and so makes a peak in the cepstrum."""
+"""Proposes echoes: each ripples the log spectrum, and so makes a peak in the cepstrum (Bogert et al. 1963)."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blindsep.dereverb.echo_variance import smoothed
-from blindsep.dsp.arrays import Real, fast_length, power
+from blindsep.dsp.arrays import TINY, Real, fast_length, power
+from blindsep.dsp.smoothing import moving_mean
 
-SHORTEST_S = 0.0025
+SHORTEST_S = 0.0025  # under this delay the cepstrum holds the sound's own colour
 PITCH_S = 0.02  # under this delay a voice's pitch makes peaks too
-TOP_HZ = 7000
-MUFFLED_HZ = 2000
+TOP_HZ = 7000  # clear of the edge of 16 kHz audio
+MUFFLED_HZ = 2000  # an echo that has lost its treble shows only in a search below this
 PITCH_HZ = 1500  # above this, the changes of pitch blur its harmonics
 NORMAL_MEDIAN = 0.6745  # of the magnitude of a standard normal variable
 
@@ -32,12 +32,12 @@ class Cepstrum:
         self.rate, self.longest = rate, min(longest, len(samples) * 2 // 5)
         self.size = fast_length(len(samples) + self.longest)
         centred = samples - samples.mean()
-        centred /= np.abs(centred).max() + 1e-30
+        centred /= np.abs(centred).max() + TINY
         spectrum = power(np.fft.rfft(centred.astype(np.float32, copy=False), self.size, norm="ortho"))
         # The floor under the logarithm follows the sound's colour, in bands of 200 Hz.
         width = 200 * self.size // rate
         bands = spectrum[: len(spectrum) // width * width].reshape(-1, width)
-        envelope = np.log(bands.mean(1) + 1e-12 * spectrum.mean() + 1e-30)
+        envelope = np.log(bands.mean(1) + 1e-12 * spectrum.mean() + TINY)
         centres = (np.arange(len(bands)) + 0.5) * width
         spectrum *= np.exp(-np.interp(np.arange(len(spectrum)), centres, envelope).astype(np.float32))
         self.ripple = np.log(spectrum + 1e-3)
@@ -76,7 +76,7 @@ class Cepstrum:
         values, block = self._in_band(0, top_hz), self.rate // 100
         blocks = np.abs(values[: max(self.longest // block + 1, 3) * block]).reshape(-1, block)
         typical = np.partition(blocks, block // 2)[:, block // 2]
-        deviations = np.repeat(np.exp(smoothed(smoothed(np.log(typical + 1e-9)))), block) / NORMAL_MEDIAN
+        deviations = np.repeat(np.exp(moving_mean(moving_mean(np.log(typical + 1e-9), 3), 3)), block) / NORMAL_MEDIAN
         first = int(PITCH_S * self.rate)
         return self._picked(values, deviations, first, count, least=(0.04, 7), convincing=(0.07, 12))
 

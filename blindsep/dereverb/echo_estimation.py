@@ -1,103 +1,150 @@
-"""Finds the echoes in one continuous stretch of one channel: the cepstrum proposes, and the likelihood decides."""
+"""Estimates discrete echoes in one channel by maximum likelihood. The cepstrum proposes, and the likelihood decides.
+
+    x = (B / A) s,    B = 1 + Σ single echoes,    A = 1 - Σ repeating echoes,    an echo = gain · z^-delay
+
+The loss is the mean log variance of s under a local Gaussian model, with A / B scaled to a determinant of 1. Gains and
+fractional delays follow its gradient, which for a delay is the rule of Bell and Sejnowski (1995), Δd ∝ score · w · ẋ.
+"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from blindsep.dereverb.cepstrum import PITCH_S, SHORTEST_S, Cepstrum, Peak
-from blindsep.dereverb.echo_likelihood import BRIEF, GATED, SHARP, Stretch, Trial, is_short, search_view
+from blindsep.dereverb.echo_likelihood import BRIEF, GATED, SHARP, Hypothesis, Observation, analysis_for, is_short
 from blindsep.dereverb.echo_shapes import SHAPE_S, finer, gain_of, reshaped, smeared
+from blindsep.dereverb.echo_variance import Analysis
 from blindsep.dsp.arrays import Real
-from blindsep.models.echoes import Echo
+from blindsep.dsp.signal import Samples
+from blindsep.models.base import check_array
+from blindsep.models.echoes import Echo, EchoFilter
 
-MOST_FOUND = 10
-MOST_REFUSED = 3
-LEAST_GAIN = 0.05
-LEAST_EVIDENCE = 0.002  # in the mean log variance, like every loss
-NOISE_BIAS = 1.02
-LOUDEST = 3.0
+MOST_REFUSED = 3  # peaks that fail before the search gives up: each costs several transforms of all the samples
+LEAST_GAIN = 0.05  # chance makes cepstral peaks of about this size
+NOISE_BIAS = 1.02  # the gated fit is the rougher one, so its gains must be clearly higher
+LOUDEST = 3.0  # past this the first arrival is a faint echo before the sound
 LOUDEST_FEEDBACK = 0.92  # what never dies away is a loop or a steady tone
 
 
-def find_echoes(samples: Real, rate: int, longest: int, known: Sequence[Echo] = ()) -> list[Echo]:
-    """Echoes of up to `longest` samples. Those `known` from elsewhere are a start, and are tested like the rest."""
-    if not known and not any(peak.convincing for peak in Cepstrum(samples, rate, longest).peaks(4)):
-        return []
-    trial = Trial(Stretch(samples, rate, search_view(known, rate)), known)
-    if known:
-        trial = _pruned(reshaped(trial.refined(8)))
+@dataclass(frozen=True, eq=False)
+class EchoEstimate:
+    echoes: tuple[Echo, ...] = ()
+    """In the order of their delays."""
+    objective: tuple[float, ...] = ()
+    """The mean log-likelihood during the last refinement."""
+    converged: bool | None = None
+    """None if there was nothing to refine."""
+
+    def remove_from(self, samples: Real) -> Real:
+        """(sample,) through the inverse filter A / B."""
+        if not self.echoes:
+            return samples
+        dry: Real = EchoFilter.undoing(self.echoes).applied_to(Samples(samples[None], 1)).whole()[0]
+        return dry
+
+
+def estimate_echoes(
+    samples: Real,
+    rate: int,
+    *,
+    max_delay: int | None = None,
+    initial: Sequence[Echo] = (),
+    most_echoes: int = 10,
+    least_evidence: float = 0.002,
+) -> EchoEstimate:
+    """Adds echoes one by one, refines them together, and keeps those whose absence would raise the loss.
+
+    Args:
+        samples: (sample,), one continuous stretch of at least half a second.
+        rate: in Hz, from 4000 on.
+        max_delay: in samples. By default 2 s, and never over 0.4 of the samples.
+        initial: echoes to start from, which are tested like the rest.
+        most_echoes: where the search stops.
+        least_evidence: by how much an echo must lower the loss.
+    """
+    check_array("samples", samples, 1)
+    max_delay = 2 * rate if max_delay is None else max_delay
+    if not initial and not any(peak.convincing for peak in Cepstrum(samples, rate, max_delay).peaks(4)):
+        return EchoEstimate()
+    current = Hypothesis(Observation(samples, rate, analysis_for(initial, rate)), initial)
+    if initial:
+        current = _pruned(reshaped(current.refined(8)), least_evidence)
     for _ in range(3):
-        count = len(trial.echoes)
-        grown = _grown(trial, longest)
+        count = len(current.echoes)
+        grown = _grown(current, max_delay, most_echoes)
         if len(grown.echoes) == count:
             break
-        trial = _pruned(reshaped(smeared(_rekinded(grown).refined(8))))
-        if len(trial.echoes) <= count:
+        current = _pruned(reshaped(smeared(_reinterpreted(grown).refined(8))), least_evidence)
+        if len(current.echoes) <= count:
             break
-    return _from_first_arrival([echo for echo in _polished(samples, rate, trial.echoes) if _plausible(echo, rate)])
+    estimate = _polished(samples, rate, current.echoes) if current.echoes else EchoEstimate()
+    return replace(estimate, echoes=_from_first_arrival([echo for echo in estimate.echoes if _plausible(echo, rate)]))
 
 
-def at_full_rate(samples: Real, rate: int, echoes: Sequence[Echo], factor: int) -> list[Echo]:
+def at_full_rate(samples: Real, rate: int, estimate: EchoEstimate, factor: int) -> EchoEstimate:
     """Echoes that were found at `rate / factor`, fitted again with the treble, in which they may differ."""
-    echoes = [finer(echo, factor) for echo in echoes]
-    if any(gain_of(echo, rate) > 1 for echo in echoes):  # a fit counts delays from the loudest arrival
-        return echoes
-    fitted: Sequence[Echo] = reshaped(Trial(Stretch(samples, rate, search_view(echoes, rate)), echoes)).echoes
-    if any(len(echo.shape) > 1 for echo in fitted):
-        fitted = _polished(samples, rate, fitted)
-    return list(fitted)
+    echoes = tuple(finer(echo, factor) for echo in estimate.echoes)
+    if all(gain_of(echo, rate) <= 1 for echo in echoes):  # a fit counts delays from the loudest arrival
+        echoes = reshaped(Hypothesis(Observation(samples, rate, analysis_for(echoes, rate)), echoes)).echoes
+        if any(len(echo.shape) > 1 for echo in echoes):
+            return _polished(samples, rate, echoes)
+    return replace(estimate, echoes=echoes)
 
 
-def _polished(samples: Real, rate: int, echoes: Sequence[Echo]) -> Sequence[Echo]:
-    """The sharp fit, unless the other shows that noise has drawn its gains down."""
-    if not echoes:
-        return echoes
+def _polished(samples: Real, rate: int, echoes: Sequence[Echo]) -> EchoEstimate:
+    """The sharp fit, unless the gated one shows that noise has drawn its gains down."""
     # The transforms are circular: the inverse must ring out between the stretch's end and its start.
     feedback = min(0.9, 0.01 + sum(gain_of(echo, rate) for echo in echoes if not echo.repeats))
     ringing = min(2 * len(samples), round(-5 / np.log(feedback) * max(abs(echo.delay) for echo in echoes)))
-    sharp = Trial(Stretch(samples, rate, SHARP, ringing), echoes).refined(12, 1e-6).echoes
+
+    def fit(analysis: Analysis) -> EchoEstimate:
+        best, minimum = Hypothesis(Observation(samples, rate, analysis, ringing), echoes).descend(12, 1e-6)
+        return EchoEstimate(best.echoes, tuple(-loss for loss in minimum.losses), minimum.converged)
+
+    sharp = fit(SHARP)
     if any(len(echo.shape) > 1 for echo in echoes):  # free taps would run wild in the bands that the gate shuts
         return sharp
-    safe = Trial(Stretch(samples, rate, GATED, ringing), echoes).refined(12, 1e-6).echoes
-    sharp_gain, safe_gain = (sum(gain_of(echo, rate) for echo in fit) for fit in (sharp, safe))
-    return safe if safe_gain > NOISE_BIAS * sharp_gain else sharp
+    gated = fit(GATED)
+    sharp_gain, gated_gain = (sum(gain_of(echo, rate) for echo in each.echoes) for each in (sharp, gated))
+    return gated if gated_gain > NOISE_BIAS * sharp_gain else sharp
 
 
-def _from_first_arrival(echoes: Sequence[Echo]) -> list[Echo]:
+def _from_first_arrival(echoes: Sequence[Echo]) -> tuple[Echo, ...]:
     """The search counts delays from the loudest arrival, which may itself be an echo."""
     first = min(echoes, key=lambda echo: echo.delay, default=None)
     if first is not None and first.delay < 0:
         others = [Echo(0.0, np.ones(1)), *(echo for echo in echoes if echo is not first)]
         echoes = [e if e.repeats else Echo(e.delay - first.delay, e.shape / first.shape[0]) for e in others]
-    return sorted(echoes, key=lambda echo: echo.delay)
+    return tuple(sorted(echoes, key=lambda echo: echo.delay))
 
 
-def _grown(trial: Trial, longest: int) -> Trial:
+def _grown(current: Hypothesis, longest: int, most: int) -> Hypothesis:
     """Adds echoes one by one, unrefined: a gain that is refined while other echoes remain goes astray."""
-    rate, refused = trial.stretch.rate, list[float]()
+    rate, refused = current.observation.rate, list[float]()
     cepstrum, peaks = None, list[Peak]()
-    while len(trial.echoes) < MOST_FOUND and len(refused) < MOST_REFUSED:
+    while len(current.echoes) < most and len(refused) < MOST_REFUSED:
         if cepstrum is None:
-            cepstrum = Cepstrum(trial.dry, rate, longest)
-            peaks = [peak for peak in cepstrum.peaks(8) if peak.convincing or trial.echoes]
+            cepstrum = Cepstrum(current.dry, rate, longest)
+            peaks = [peak for peak in cepstrum.peaks(8) if peak.convincing or current.echoes]
         near = 0.8 * SHORTEST_S * rate
-        taken = [(abs(echo.delay), max(near, len(echo.shape) / 2)) for echo in trial.echoes]
+        taken = [(abs(echo.delay), max(near, len(echo.shape) / 2)) for echo in current.echoes]
         taken += [(delay, near) for delay in refused]
         peak = next((p for p in peaks if all(abs(p.delay - delay) > reach for delay, reach in taken)), None)
         if peak is None:
             break
         readings = list(_readings(peak, cepstrum))
-        plainest, base = readings[0][0], trial
-        if is_short([plainest], rate) and not is_short(trial.echoes, rate):
-            base = Trial(Stretch(trial.stretch.samples, rate, BRIEF), trial.echoes)
-        tried = ((Trial(base.stretch, [*base.echoes, echo]), handicap) for echo, handicap in readings)
+        plainest, base = readings[0][0], current
+        if is_short([plainest], rate) and not is_short(current.echoes, rate):
+            base = Hypothesis(Observation(current.observation.samples, rate, BRIEF), current.echoes)
+        tried = ((Hypothesis(base.observation, [*base.echoes, echo]), handicap) for echo, handicap in readings)
         best = min(tried, key=lambda pair: pair[0].loss + pair[1])[0]
         # Undoing one of several echoes, or a loud one at a rough gain, can make things worse at first.
         if best.loss < base.loss or (peak.prominence > 30 and len(peaks) > 1):
-            trial, cepstrum = best, None
+            current, cepstrum = best, None
         else:
             refused.append(peak.delay)
-    return trial
+    return current
 
 
 def _readings(peak: Peak, cepstrum: Cepstrum) -> Iterator[tuple[Echo, float]]:
@@ -114,32 +161,32 @@ def _readings(peak: Peak, cepstrum: Cepstrum) -> Iterator[tuple[Echo, float]]:
             yield Echo(round(peak.delay), shape, repeats=True), 0.04
 
 
-def _rekinded(trial: Trial) -> Trial:
+def _reinterpreted(current: Hypothesis) -> Hypothesis:
     """Whether an echo repeats, or is the louder, shows best once the others are undone."""
-    for index, echo in enumerate(trial.echoes if len(trial.echoes) > 1 else ()):
+    for index, echo in enumerate(current.echoes if len(current.echoes) > 1 else ()):
         readings = [echo._replace(repeats=not echo.repeats)] if echo.delay > 0 else []
         if len(echo.shape) == 1 and not echo.repeats and (echo.delay < 0 or abs(echo.shape[0]) > 0.8 / LOUDEST):
             readings.append(echo._replace(delay=-echo.delay))
         for reading in readings:
-            other = trial.swapped(index, reading)
-            trial = other if other.loss < trial.loss else trial
+            other = current.swapped(index, reading)
+            current = other if other.loss < current.loss else current
     # A single echo that was taken for a repeating one has drawn in others, to cancel its repeats of each.
-    for echo in (echo for echo in trial.echoes if echo.repeats):
-        sums = echo.peak + np.array([other.peak for other in trial.echoes])
-        rest = [other for other in trial.echoes if other.delay != echo.delay and np.abs(sums - other.peak).min() > 2]
-        if len(rest) + 1 < len(trial.echoes):
-            other = Trial(trial.stretch, [*rest, echo._replace(repeats=False)]).refined(5)
-            trial = other if other.loss < trial.loss else trial
-    return trial
+    for echo in (echo for echo in current.echoes if echo.repeats):
+        sums = echo.peak + np.array([other.peak for other in current.echoes])
+        rest = [other for other in current.echoes if other.delay != echo.delay and np.abs(sums - other.peak).min() > 2]
+        if len(rest) + 1 < len(current.echoes):
+            other = Hypothesis(current.observation, [*rest, echo._replace(repeats=False)]).refined(5)
+            current = other if other.loss < current.loss else current
+    return current
 
 
-def _pruned(trial: Trial) -> Trial:
+def _pruned(current: Hypothesis, least_evidence: float) -> Hypothesis:
     """Keeps an echo only if leaving it out raises the loss, and in the way that a real one would."""
-    for index in reversed(range(len(trial.echoes))):
-        without = trial.swapped(index)
-        if not _is_real(trial, index, without):
-            trial = without
-    return trial
+    for index in reversed(range(len(current.echoes))):
+        without = current.swapped(index)
+        if without.loss - current.loss < least_evidence or not _is_real(current, index, without):
+            current = without
+    return current
 
 
 def _plausible(echo: Echo, rate: int) -> bool:
@@ -148,17 +195,17 @@ def _plausible(echo: Echo, rate: int) -> bool:
     return (LEAST_GAIN if echo.delay > 0 else 0.8 / LOUDEST) < gain_of(echo, rate) < LOUDEST
 
 
-def _is_real(trial: Trial, index: int, without: Trial) -> bool:
-    echo, rate, evidence = trial.echoes[index], trial.stretch.rate, without.loss - trial.loss
-    if evidence < LEAST_EVIDENCE or not _plausible(echo, rate):
+def _is_real(current: Hypothesis, index: int, without: Hypothesis) -> bool:
+    echo, rate, evidence = current.echoes[index], current.observation.rate, without.loss - current.loss
+    if not _plausible(echo, rate):
         return False
-    change = without.log_variance - trial.log_variance
+    change = without.log_variance - current.log_variance
     helped, harmed = float((change > 0.5).mean()), float((change < -0.5).mean())
     if is_short([echo], rate):
         # A held pitch is a short repeating echo too, but only while the note lasts.
         return not echo.repeats or harmed < 0.5 * helped + 0.02
     # A drum sample that comes again on the beat is as like the next beat as the last one, where an echo only follows.
-    asymmetry = trial.swapped(index, Echo(-echo.delay, echo.shape[::-1], echo.repeats)).loss - trial.loss
+    asymmetry = current.swapped(index, Echo(-echo.delay, echo.shape[::-1], echo.repeats)).loss - current.loss
     if asymmetry > evidence:
         return True
     # It also comes only at times, so taking it away adds it elsewhere. At a gain of 1, no echo has an asymmetry.

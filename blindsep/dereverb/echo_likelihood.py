@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from blindsep.dereverb.cepstrum import PITCH_S
-from blindsep.dereverb.echo_variance import LocalVariance, View, smoothed
-from blindsep.dsp.arrays import Complex, Real, fast_length, power
-from blindsep.dsp.lbfgs import descend
+from blindsep.dereverb.echo_variance import Analysis, LocalVariance
+from blindsep.dsp.arrays import TINY, Complex, Real, fast_length, power
+from blindsep.dsp.lbfgs import Minimum, minimise
 from blindsep.models.echoes import Echo, comb, reciprocal
 
-PADDING_S = 3
-NUDGE = 1e-3
-LOUD_SHAPE_FINE = 4
-SHARP = View(window_ms=32, above_noise=10)
+PADDING_S = 3  # the transforms are circular, so the inverse needs silence to ring out in
+NUDGE = 1e-3  # in samples: the step that gives the slope of a delayed signal
+LOUD_SHAPE_FINE = 4  # free taps that are louder than the sound in a narrow band would gain by flattening its tone
+SHARP = Analysis(window_s=0.032, above_noise=10)
 """Its low floor tells an echo from held notes."""
-BRIEF = View(window_ms=12, above_noise=3000)
+BRIEF = Analysis(window_s=0.012, above_noise=3000)
 """For short echoes, which hide inside a long window."""
-GATED = View(window_ms=32, above_noise=10, gate=200)
+GATED = Analysis(window_s=0.032, above_noise=10, gate=200)
 """Undoing an echo amplifies noise that came after it, which draws the gain down unless noisy cells are left out."""
 
 
@@ -26,19 +26,19 @@ def is_short(echoes: Sequence[Echo], rate: int) -> bool:
     return any(abs(echo.delay) < PITCH_S * rate for echo in echoes)
 
 
-def search_view(echoes: Sequence[Echo], rate: int) -> View:
+def analysis_for(echoes: Sequence[Echo], rate: int) -> Analysis:
     return BRIEF if is_short(echoes, rate) else SHARP
 
 
-class Stretch:
+class Observation:
     """One channel's samples, ready to be filtered again and again."""
 
-    def __init__(self, samples: Real, rate: int, view: View, padding: int = 0) -> None:
+    def __init__(self, samples: Real, rate: int, analysis: Analysis, padding: int = 0) -> None:
         centred = samples - samples.mean(dtype=float)
-        self.samples, self.rate = (centred / (centred.std() + 1e-300)).astype(np.float32), rate
+        self.samples, self.rate = (centred / (centred.std() + TINY)).astype(np.float32), rate
         self.size = fast_length(len(samples) + max(PADDING_S * rate, len(samples) // 4, padding))
         self.spectrum = self.transform(self.samples)
-        self.source = LocalVariance.suiting(self.samples, rate, view)
+        self.source = LocalVariance.suiting(self.samples, rate, analysis)
 
     def transform(self, samples: Real) -> Complex:
         return np.fft.rfft(samples, self.size, norm="ortho")
@@ -47,15 +47,14 @@ class Stretch:
         return np.fft.irfft(spectrum, self.size, norm="ortho")
 
 
-class Trial:
-    """A stretch with some echoes undone. `loss` is its mean log variance: the lower, the likelier."""
+class Hypothesis:
+    """An observation with some echoes undone. `loss` is its mean log variance: the lower, the likelier."""
 
-    def __init__(self, stretch: Stretch, echoes: Sequence[Echo]) -> None:
-        self.stretch, self.echoes = stretch, tuple(echoes)
-        self.single, self.repeating = comb(echoes, False, stretch.size), comb(echoes, True, stretch.size)
-        self.spectrum = stretch.spectrum
+    def __init__(self, observation: Observation, echoes: Sequence[Echo]) -> None:
+        self.observation, self.echoes = observation, tuple(echoes)
+        self.single, self.repeating = comb(echoes, False, observation.size), comb(echoes, True, observation.size)
+        self.spectrum = observation.spectrum
         self.log_gain = 0.0
-        # Free taps that are louder than the sound in a narrow band would gain by flattening its tone.
         self.fine = LOUD_SHAPE_FINE if any(len(echo.shape) > 1 for echo in echoes) else 1
         if self.single is not None:
             # Scaled to a determinant of 1, no filter gains by being quiet. Only a loud echo makes the scale differ.
@@ -64,27 +63,27 @@ class Trial:
             self.spectrum = self.spectrum * self.undo * float(np.exp(self.fine * self.log_gain))
         if self.repeating is not None:
             self.spectrum = self.spectrum * self.repeating
-        self.dry = stretch.restore(self.spectrum)[: len(stretch.samples)] if echoes else stretch.samples
-        self.spectra = stretch.source.spectra(self.dry)
-        self.variance = stretch.source.variance(self.spectra)
+        self.dry = observation.restore(self.spectrum)[: len(observation.samples)] if echoes else observation.samples
+        self.spectra = observation.source.stft.transform(self.dry)
+        self.variance = observation.source.variance(self.spectra)
         self.log_variance = np.log(self.variance)
-        self.loss = float((self.log_variance * stretch.source.shares).mean(1).mean(dtype=float))
+        self.loss = float((self.log_variance * observation.source.shares).mean(0).mean(dtype=float))
 
     @cached_property
     def weights(self) -> Real:
-        return smoothed(self.stretch.source.shares / self.variance)
+        return self.observation.source.weights(self.variance)
 
     @cached_property
     def tap_gradients(self) -> dict[bool, Real]:
         """The loss's gradient for a further tap at every lag: of a single echo (False), and a repeating one."""
-        score = self.stretch.source.score(self.spectra, self.weights)
-        cross = self.stretch.transform(score) * self.spectrum.conj() * -self.stretch.size
+        score = self.observation.source.score(self.spectra, self.weights)
+        cross = self.observation.transform(score) * self.spectrum.conj() * -self.observation.size
         gradients = {}
         if self.single is not None:
             determinant = self.fine * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
-            gradients[False] = np.fft.irfft((cross + determinant) * self.undo.conj(), self.stretch.size)
+            gradients[False] = np.fft.irfft((cross + determinant) * self.undo.conj(), self.observation.size)
         if self.repeating is not None:
-            gradients[True] = np.fft.irfft(cross * reciprocal(self.repeating).conj(), self.stretch.size)
+            gradients[True] = np.fft.irfft(cross * reciprocal(self.repeating).conj(), self.observation.size)
         return gradients
 
     def gradient(self, echo: Echo) -> Real:
@@ -103,10 +102,10 @@ class Trial:
 
     def preconditioner(self, echo: Echo) -> Callable[[Real], Real]:
         """Divides `gradient(echo)` by the curvature that the loss would have if the variances stood still."""
-        stft, frames = self.stretch.source.stft, len(self.variance)
+        stft, frames = self.observation.source.stft, self.variance.shape[1]
         lag = min(abs(round(echo.delay / stft.hop)), frames - 1)
         late, early = (slice(lag, None), slice(frames - lag))[:: 1 if echo.delay > 0 else -1]
-        by_band = 2 * np.einsum("tf,tf->f", self.weights[late], self.variance[early]).astype(float) / frames
+        by_band = 2 * np.einsum("ft,ft->f", self.weights[:, late], self.variance[:, early]).astype(float) / frames
         turns = np.linspace(0, np.pi, stft.bins)
         if len(echo.shape) == 1:
             curvature = np.array([by_band.mean(), echo.shape[0] ** 2 * (by_band * turns**2).mean() + 1e-9])
@@ -115,32 +114,33 @@ class Trial:
         by_band = np.interp(np.linspace(0, np.pi, size // 2 + 1), turns, by_band)
         return lambda gradient: np.fft.irfft(np.fft.rfft(gradient, size) / by_band, size)[: len(gradient)]
 
-    def swapped(self, index: int, *echoes: Echo) -> "Trial":
+    def swapped(self, index: int, *echoes: Echo) -> "Hypothesis":
         """With these echoes, or none, in the place of one."""
-        return Trial(self.stretch, [*self.echoes[:index], *echoes, *self.echoes[index + 1 :]])
+        return Hypothesis(self.observation, [*self.echoes[:index], *echoes, *self.echoes[index + 1 :]])
 
-    def refined(self, steps: int, tolerance: float = 3e-4) -> "Trial":
-        """All echoes improved together."""
-        if not self.echoes:
-            return self
+    def refined(self, steps: int, tolerance: float = 3e-4) -> "Hypothesis":
+        """All echoes improved together, by L-BFGS."""
+        return self.descend(steps, tolerance)[0] if self.echoes else self
+
+    def descend(self, steps: int, tolerance: float) -> tuple["Hypothesis", Minimum]:
+        """The same, with the record of the descent."""
         parts = [np.append(echo.shape, echo.delay) if len(echo.shape) == 1 else echo.shape for echo in self.echoes]
         start, edges = np.concatenate(parts), np.cumsum([len(part) for part in parts])[:-1]
         divisions, best = [self.preconditioner(echo) for echo in self.echoes], self
 
         def objective(point: Real) -> tuple[float, Callable[[], Real]]:
             nonlocal best
-            trial = (
-                self if point is start else Trial(self.stretch, list(map(_moved, self.echoes, np.split(point, edges))))
-            )
-            best = trial if trial.loss < best.loss else best
-            return trial.loss, lambda: np.concatenate([trial.gradient(echo) for echo in trial.echoes])
+            moved = list(map(_moved, self.echoes, np.split(point, edges)))
+            hypothesis = self if point is start else Hypothesis(self.observation, moved)
+            best = hypothesis if hypothesis.loss < best.loss else best
+            return hypothesis.loss, lambda: np.concatenate([hypothesis.gradient(echo) for echo in hypothesis.echoes])
 
         def precondition(gradient: Real) -> Real:
             pieces = zip(divisions, np.split(gradient, edges), strict=True)
             return np.concatenate([2 * divide(piece) for divide, piece in pieces])  # the true curvature is lower
 
-        descend(objective, start, precondition, steps, tolerance)
-        return best
+        minimum = minimise(objective, start, precondition, steps, tolerance)
+        return best, minimum
 
 
 def _moved(echo: Echo, values: Real) -> Echo:

@@ -1,4 +1,4 @@
-"""The source model: Gaussian, with a variance that changes over time and frequency.
+"""The source model of echo estimation: a local Gaussian, with a floor that follows the noise in each band.
 
 The variance absorbs the sound's own colour, so a filter gains likelihood only by undoing what smears it in time.
 """
@@ -8,28 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.dsp.arrays import Complex, Real, fast_length, power
+from blindsep.bss.source_model import SourceModel
+from blindsep.dsp.arrays import TINY, Complex, Real, power
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
-GATE_BANDS = 9
+POOLED_BINS = 3  # about the width of the window's main lobe
 QUIETEST = 1e-6  # of the mean power: what lies below counts as silence
 
 
-def smoothed(values: Real, axis: int = -1, side: float = 1.0) -> Real:
-    """The mean of each value and its two neighbours, which count `side` times as much. It is its own adjoint."""
-    values = np.moveaxis(values, axis, 0)
-    total = values * (1 / side)
-    total[1:] += values[:-1]
-    total[:-1] += values[1:]
-    total[0] += values[0]
-    total[-1] += values[-1]
-    total *= side / (1 + 2 * side)
-    return np.moveaxis(total, 0, axis)
-
-
-class View(NamedTuple):
-    window_ms: float
+class Analysis(NamedTuple):
+    window_s: float
     above_noise: float
     """The variance's floor, as a multiple of each band's quiet level."""
     gate: float = 0.0
@@ -38,45 +27,39 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class LocalVariance:
-    """Spectra are (frame, bin) here: with one channel, that spares two transposes in each step of a fit."""
+    """For one channel, whose spectra are (bin, frame)."""
 
     stft: Stft
-    floor: Real
+    floor: Real | float = 0.0
     shares: Real | float = 1.0
     """How much each cell counts: 1 on average."""
 
     @classmethod
-    def suiting(cls, samples: Real, rate: int, view: View) -> "LocalVariance":
-        """The floor follows the noise in each band, which would otherwise be taken for a source to be whitened."""
-        hop = fast_length(round(view.window_ms * rate / 2000))
-        bare = cls(Stft(2 * hop, hop), np.zeros(1, np.float32))
-        variance = bare.variance(bare.spectra(samples))
-        silence = np.float32(QUIETEST * variance.mean() * rate / 16000 + 1e-30)
-        some = variance[:: 1 + len(variance) // 400]
-        quiet = np.partition(some, len(some) // 10, axis=0)[len(some) // 10]
-        floor = silence + view.above_noise * quiet
-        if not view.gate:
-            return cls(bare.stft, floor)
+    def suiting(cls, samples: Real, rate: int, analysis: Analysis) -> "LocalVariance":
+        """With a floor above the noise in each band, which would otherwise be taken for a source to be whitened."""
+        stft = Stft.lasting(analysis.window_s, rate)
+        variance = cls(stft).variance(stft.transform(samples))
+        silence = np.float32(QUIETEST * variance.mean() * rate / 16000 + TINY)
+        some = variance[:, :: 1 + variance.shape[1] // 400]
+        tenth = some.shape[1] // 10
+        quiet = np.partition(some, tenth)[:, tenth, None]
+        floor = silence + analysis.above_noise * quiet
+        if not analysis.gate:
+            return cls(stft, floor)
         # Blurred, or the shares would favour the peaks of the very ripple that is being measured.
-        blurred = smoothed(moving_mean(variance, GATE_BANDS, axis=1), axis=0)
-        shares = (blurred / (blurred + view.gate * quiet + silence)) ** 2
-        return cls(bare.stft, floor, shares / (shares.mean() + 1e-30))
-
-    def spectra(self, samples: Real) -> Complex:
-        return np.fft.rfft(self.stft.frames(samples) * self.stft.window, norm="ortho")
+        blurred = moving_mean(moving_mean(variance, 9, axis=0), 3)
+        shares = (blurred / (blurred + analysis.gate * quiet + silence)) ** 2
+        return cls(stft, floor, shares / (shares.mean() + TINY))
 
     def variance(self, spectra: Complex) -> Real:
-        variance = smoothed(power(spectra))
-        variance += self.floor
-        return variance
+        return SourceModel(bins=POOLED_BINS).variance(power(spectra), self.floor)
+
+    def weights(self, variance: Real) -> Real:
+        """The derivative of the summed log variance by each cell's power. The mean is its own adjoint."""
+        return moving_mean(self.shares / variance, POOLED_BINS, axis=0)
 
     def score(self, spectra: Complex, weights: Real) -> Real:
-        """The gradient of the mean log variance at each sample. `weights` is `smoothed(shares / variance)`."""
+        """The gradient of the mean log variance at each sample."""
         weighted = spectra * weights
-        weighted[:, [0, -1]] *= 2
-        frames = np.fft.irfft(weighted, self.stft.size, norm="ortho")
-        frames *= self.stft.window / spectra.size
-        halves = np.zeros((len(frames) + 1, self.stft.hop), frames.dtype)
-        halves[:-1] = frames[:, : self.stft.hop]
-        halves[1:] += frames[:, self.stft.hop :]
-        return halves.ravel()
+        weighted[[0, -1]] *= 2  # the other bins count twice in the inverse transform, through their mirror images
+        return self.stft.overlap_add(weighted, self.stft.window / spectra.size)

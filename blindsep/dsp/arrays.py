@@ -11,6 +11,11 @@ Complex = NDArray[Any]
 Integers = NDArray[Any]
 Mask = NDArray[Any]
 
+TINY = 1e-30
+"""Added to a divisor that may be zero. It is below any sound, and float32 still holds it."""
+SILENT_POWER = 1e-20
+"""The same for a power in audio near unit level, where a loud value divided by TINY would overflow float32."""
+
 
 def power(values: Complex) -> Real:
     """Squared magnitude."""
@@ -21,7 +26,20 @@ def power(values: Complex) -> Real:
 
 def decibels(ratio: float) -> float:
     """A ratio of powers in dB, finite even at zero."""
-    return float(10 * np.log10(max(float(ratio), 1e-30)))
+    return float(10 * np.log10(max(float(ratio), TINY)))
+
+
+def unit_scale(values: Real | Complex) -> float:
+    """The power of two that brings the values' level nearest to 1. Scaling by it rounds nothing."""
+    level = float(np.linalg.norm(values.ravel("K"))) / values.size**0.5
+    return float(2.0 ** -round(np.log2(level))) if level else 1.0
+
+
+def kurtosis(samples: Real) -> Real:
+    """Of each row of centred samples: 3 for a Gaussian, less for a flatter distribution, more for a peaked one."""
+    squares = samples * samples
+    ratios: Real = (squares * squares).mean(1) / squares.mean(1) ** 2
+    return ratios
 
 
 def fast_length(least: int) -> int:

@@ -1,20 +1,32 @@
-"""Limited-memory BFGS (Nocedal 1980) with a preconditioner. Importing scipy's would cost more than most fits."""
+"""Limited-memory BFGS (Nocedal 1980) with a preconditioner.
+
+scipy's takes no preconditioner, and importing it costs 0.3 s, which is more than most of these fits.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from blindsep.dsp.arrays import Real
 
 Objective = Callable[[Real], tuple[float, Callable[[], Real]]]
 """Gives the loss at a point, and a function for the gradient there, which a refused step never pays for."""
 
-MEMORY = 12
-RETREATS = 5
+MEMORY = 12  # steps from which the curvature is estimated; most fits here take no more
+RETREATS = 5  # each quarters the step, so the last tries 1/256 of it
 
 
-def descend(
+class Minimum(NamedTuple):
+    point: Real
+    losses: tuple[float, ...]
+    """At the start and after each step."""
+    converged: bool
+    """Whether the loss stopped falling before the steps ran out."""
+
+
+def minimise(
     objective: Objective, point: Real, precondition: Callable[[Real], Real], steps: int, tolerance: float
-) -> tuple[Real, list[float]]:
-    """The best point found, and the loss at the start and after each step. A gain under `tolerance` ends it."""
+) -> Minimum:
+    """Descends from `point`, until a step gains less than `tolerance` or none gains at all."""
     loss, gradient_here = objective(point)
     losses, gradient = [loss], gradient_here()
     history: list[tuple[Real, Real]] = []
@@ -26,10 +38,12 @@ def descend(
                 break
             step = step / 4
         else:
-            break
+            return Minimum(point, tuple(losses), True)
         point = point + step
         losses.append(loss)
-        if not remaining or (history and losses[-2] - loss < tolerance):
+        if history and losses[-2] - loss < tolerance:
+            return Minimum(point, tuple(losses), True)
+        if not remaining:
             break
         change = gradient_here() - gradient
         gradient = gradient + change
@@ -37,7 +51,7 @@ def descend(
         if step @ change <= -0.2 * (step @ (gradient - change)):
             change = -0.2 * (gradient - change)
         history = [*history[1 - MEMORY :], (step, change)]
-    return point, losses
+    return Minimum(point, tuple(losses), False)
 
 
 def _newton_step(gradient: Real, history: list[tuple[Real, Real]], precondition: Callable[[Real], Real]) -> Real:

@@ -6,7 +6,7 @@ from blindsep.dsp.arrays import Real
 from blindsep.dsp.parallel import slices
 from blindsep.dsp.signal import BLOCK_VALUES, Signal
 
-RATE = 16_000
+RATE = 16_000  # holds nearly all the power of speech
 MARGIN = 256  # the resampler's filter is shorter than this
 
 

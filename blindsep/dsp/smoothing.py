@@ -6,14 +6,23 @@ from blindsep.dsp.arrays import Real
 
 
 def moving_mean(values: Real, width: int, axis: int = -1) -> Real:
-    """`width` is a power of three. Near the ends, a value stands in for those missing."""
+    """The centred mean of `width` values. Near the ends, a value stands in for its missing neighbours.
+
+    An even width counts the value at each of its ends half. Powers of three are fastest. A width of 1 returns
+    `values` itself, and not a copy.
+    """
+    if width % 2 == 0:
+        narrower, wider = (moving_mean(values, odd, axis) * (odd / (2 * width)) for odd in (width - 1, width + 1))
+        return narrower + wider
     values, stride = np.moveaxis(values, axis, 0), 1
-    while stride < min(width, len(values)):
-        total = np.empty_like(values)
-        np.add(values[stride:], values[:-stride], out=total[stride:])
-        np.multiply(values[:stride], 2, out=total[:stride])
-        total[:-stride] += values[stride:]
-        total[-stride:] += values[-stride:]
-        total *= 1 / 3
-        values, stride = total, 3 * stride
+    while stride < width:  # a mean of 9 is a mean of 3 means of 3
+        count = 3 if width // stride % 3 == 0 else width // stride
+        total = values.copy(order="K")
+        for shift in range(stride, stride * (count + 1) // 2, stride):
+            total[shift:] += values[:-shift]
+            total[:shift] += values[:shift]
+            total[:-shift] += values[shift:]
+            total[-shift:] += values[-shift:]
+        total *= 1 / count
+        values, stride = total, count * stride
     return np.moveaxis(values, 0, axis)

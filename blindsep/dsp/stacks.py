@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blindsep.dsp.arrays import Complex, power
+from blindsep.dsp.arrays import TINY, Complex, power
 
 
 def transform(matrices: Complex, vectors: Complex) -> Complex:
@@ -26,7 +26,7 @@ def invert(matrices: Complex) -> Complex:
         inverse *= determinant.conj() * (1 / (power(determinant) + np.finfo(matrices.dtype).tiny ** 0.75))
         return inverse
     stack = np.moveaxis(matrices, (0, 1), (-2, -1)).astype(np.result_type(matrices, float))
-    stack += np.eye(len(matrices)) * (1e-12 * np.abs(stack).max() + 1e-30)
+    stack += np.eye(len(matrices)) * (1e-12 * np.abs(stack).max() + TINY)
     return np.ascontiguousarray(np.moveaxis(np.linalg.inv(stack), (-2, -1), (0, 1)), matrices.dtype)
 
 

@@ -1,14 +1,18 @@
 """The short-time Fourier transform, on a grid of frames that is fixed to the signal's timeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blindsep.dsp.arrays import Complex, Real
-from blindsep.dsp.signal import Signal
+from blindsep.dsp.arrays import Complex, Real, fast_length
+from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.signal import BLOCK_VALUES, Samples, Signal
 from blindsep.limits import MAX_WINDOW
+
+LEAST_HOP = 8  # so that there are some bins at any rate
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,12 @@ class Stft:
     def __post_init__(self) -> None:
         if not 0 < 2 * self.hop <= self.size <= min(MAX_WINDOW, 16 * self.hop) or self.size % self.hop or self.size % 2:
             raise ValueError("the window must be even, and 2 to 16 whole hops")
+
+    @classmethod
+    def lasting(cls, seconds: float, rate: int, overlap: int = 2) -> "Stft":
+        """Windows of about `seconds`, rounded up to a fast size, of which `overlap` cover each sample."""
+        hop = fast_length(max(LEAST_HOP, round(seconds * rate / overlap)))
+        return cls(overlap * hop, hop)
 
     @property
     def bins(self) -> int:
@@ -50,24 +60,52 @@ class Stft:
         return sliding_window_view(samples, self.size, axis=-1)[..., :: self.hop, :]
 
     def transform(self, samples: Real, bins: int | None = None) -> Complex:
-        """The lowest `bins` of every whole frame that lies inside a (channel, sample) array."""
+        """The lowest `bins` of every whole frame that lies inside a (channel, sample) array.
+
+        A (sample,) array gives (bin, frame).
+        """
         frames = self.frames(samples.astype(np.float32, copy=False))
         # Without a norm numpy transforms float32 in double precision, at a third of the speed.
-        spectra = np.fft.rfft(frames * self.window, norm="ortho")
-        return np.ascontiguousarray(spectra[..., :bins].transpose(2, 0, 1))
+        spectra = np.moveaxis(np.fft.rfft(frames * self.window, norm="ortho"), -1, 0)[:bins]
+        return spectra if samples.ndim == 1 else np.ascontiguousarray(spectra)
+
+    def spectra(self, samples: Real) -> Complex:
+        """Of every frame that touches a (channel, sample) array. `synthesise(spectra, 0, length)` undoes it."""
+        return self.analyse(Samples(samples, 1))
 
     def analyse(self, signal: Signal, frames: range | None = None, bins: int | None = None) -> Complex:
         """The spectra of some frames of a signal, by default of all."""
         frames = frames or self.frames_over(0, signal.length)
         return self.transform(signal.read((frames.start + 1) * self.hop - self.size, frames.stop * self.hop), bins)
 
+    def analyse_runs(self, signal: Signal, runs: Sequence[range], bins: int) -> Complex:
+        """The spectra of several long runs of frames, end to end. They are made in pieces, on all cores."""
+        size = max(8, max(BLOCK_VALUES // signal.channels, 4 * signal.reach) // self.size)
+        pieces = [run[part] for run in runs for part in slices(len(run), size)]
+        edges = np.cumsum([0, *map(len, pieces)])
+        spectra = np.empty((bins, signal.channels, edges[-1]), np.complex64)
+
+        def fill(index: int) -> None:
+            spectra[..., edges[index] : edges[index + 1]] = self.analyse(signal, pieces[index], bins)
+
+        spread(fill, range(len(pieces)))
+        return spectra
+
     def synthesise(self, spectra: Complex, start: int, stop: int) -> Real:
         """Samples `start` to `stop`, from the spectra of `frames_over(start, stop)`. Missing top bins are silent."""
-        frames = np.fft.irfft(np.ascontiguousarray(spectra.transpose(1, 2, 0)), self.size, norm="ortho")
-        frames *= self.dual_window
-        hops = frames.reshape(len(frames), -1, self.overlap, self.hop)
-        whole = hops.shape[1] - self.overlap + 1
-        samples = hops[:, :whole, -1].copy()
-        for later in range(1, self.overlap):
-            samples += hops[:, later : later + whole, -1 - later]
-        return samples.reshape(len(frames), -1)[:, start % self.hop :][:, : stop - start]
+        first = self.size - self.hop + start % self.hop
+        return self.overlap_add(spectra, self.dual_window)[..., first : first + stop - start]
+
+    def overlap_add(self, spectra: Complex, window: Real) -> Real:
+        """Every frame back in time under this window, from the start of the first to the end of the last."""
+        frames = np.fft.irfft(np.ascontiguousarray(np.moveaxis(spectra, 0, -1)), self.size, norm="ortho")
+        frames *= window
+        *channels, count, _ = frames.shape
+        hops = np.zeros((*channels, count + self.overlap - 1, self.hop), frames.dtype)
+        for part in reversed(range(self.overlap)):
+            hops[..., part : part + count, :] += frames[..., part * self.hop : (part + 1) * self.hop]
+        return hops.reshape(*channels, -1)
+
+    def bins_under(self, top_hz: float, rate: int) -> int:
+        """How many bins lie at or below a frequency."""
+        return int(min(self.bins, top_hz * self.size / rate + 1))

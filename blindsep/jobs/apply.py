@@ -1,7 +1,8 @@
 """Runs a saved model on another recording."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike, name_of
@@ -34,20 +35,20 @@ def apply(
     """
     if isinstance(model, Model):
         saved, saved_rate, files, called = model.portable(), None, [], "the model"
-        fit = Fit(saved, "applied a model")
+        found = Result.of(Fit(saved), "applied a model", {})
     else:
-        (saved, saved_rate, found), files, called = read_model(model), [model], f"the model {name_of(model)}"
-        fit = Fit(saved, f"applied {name_of(model)} ({found})", {"model": os.fspath(model)})
+        (saved, saved_rate, summary), files, called = read_model(model), [model], f"the model {name_of(model)}"
+        found = Result.of(Fit(saved), f"applied {name_of(model)} ({summary})", {"model": os.fspath(model)})
 
-    def checked(name: str, count: int, own_rate: int) -> Fit:
+    def check(name: str, count: int, own_rate: int) -> None:
         if count != saved.inputs:
             raise InputError(f"{name} has {counted(count, 'channel')}, and {called} takes {saved.inputs}.")
         if saved_rate not in (own_rate, None) and saved.reach:  # a plain matrix holds at any rate
             raise InputError(f"{name} is at {own_rate} Hz, and {called} at {saved_rate}. Resample it.")
-        return fit
 
-    def begin(stream: InputStream) -> tuple[Fit, None]:
-        return checked(stream.name, stream.channels, stream.rate), None
+    def begin(stream: InputStream) -> tuple[Fit, None, Callable[[Fit], Result]]:
+        check(stream.name, stream.channels, stream.rate)
+        return Fit(saved), None, lambda _: found
 
     if live and channels is not None:
         raise OptionError("--live does not go with --channels.")
@@ -58,10 +59,10 @@ def apply(
     recording = open_recording(audio, rate)
     timeline = align(recording)
     signal, _ = with_channels(timeline.signal, channels)
-    checked(recording.name, signal.channels, signal.rate)
-    summary = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}: {fit.summary}"
+    check(recording.name, signal.channels, signal.rate)
+    heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}"
     applied, notes = saved.applied_to(signal), recording.notes + recording.conversions + timeline.notes
     keeps_channels = applied.channels == recording.channels and channels is None
     metadata = recording.metadata if keeps_channels else recording.metadata.for_channels([])
-    result = Result(summary, fit.evidence, notes, signal=applied, fit=fit)
+    result = replace(found, summary=f"{heard}: {found.summary}", notes=notes, signal=applied)
     return delivery.audio(result, Track.whole(applied, recording.encoding, metadata))

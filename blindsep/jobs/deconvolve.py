@@ -1,8 +1,8 @@
 """Removes echoes and reverberation from one recording."""
 
+from dataclasses import replace
 from functools import partial
 
-from blindsep.bss.nonlinearities import parse_nonlinearity
 from blindsep.choices import DECONVOLUTION_METHODS
 from blindsep.dereverb.cepstrum import SHORTEST_S
 from blindsep.errors import OptionError
@@ -10,7 +10,9 @@ from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
 from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range
+from blindsep.jobs.deconvolve_wording import describe_deconvolution
 from blindsep.jobs.delivery import Delivery
+from blindsep.jobs.nonlinearity import parse_nonlinearity
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
@@ -44,15 +46,16 @@ def deconvolve(
         from blindsep.pipeline.deconvolution.live import LiveDeconvolution
 
         engine = LiveDeconvolution(learn, method, max_delay)
-        return run_live(audio, output, lambda stream: engine.begin(stream.channels, stream.rate))
+        describe = partial(describe_deconvolution, seconds=engine.memory_s)
+        return run_live(audio, output, lambda stream: (*engine.begin(stream.channels, stream.rate), describe))
 
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
     delivery.check_holds(recording, recording.channels, recording.encoding)
     fit = learn(recording)
-    evidence = {**fit.evidence, "rate": recording.rate, "seconds": recording.seconds}
-    dry, notes = fit.model.applied_to(recording), recording.notes + recording.conversions + fit.notes
-    result = Result(fit.summary, evidence, notes, signal=dry, fit=fit)
+    dry, found = fit.model.applied_to(recording), describe_deconvolution(fit, recording.seconds)
+    evidence = {**found.evidence, "rate": recording.rate, "seconds": recording.seconds}
+    result = replace(found, evidence=evidence, notes=recording.notes + recording.conversions + found.notes, signal=dry)
 
     def page(result: Result) -> str:
         from blindsep.jobs.pages import filter_page

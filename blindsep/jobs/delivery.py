@@ -134,7 +134,7 @@ class Delivery:
         written = []
         if (fit := result.fit) and (path := self.output.model):
             with staging.filling(path):
-                write_model(staging.open(path), fit.model.portable(), rate, fit.summary)
+                write_model(staging.open(path), fit.model.portable(), rate, result.model_summary)
             written.append(os.fspath(path))
         if page and (path := self.output.report):
             text = page(result).encode()

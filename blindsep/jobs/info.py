@@ -14,7 +14,7 @@ from blindsep.jobs.ace_models import describe_ace_file, describe_ace_model
 from blindsep.jobs.description import describe_metadata
 from blindsep.jobs.result import Result
 from blindsep.jobs.threads import one_blas_thread
-from blindsep.pipeline.prepare import Census
+from blindsep.pipeline.prepare import find_redundancy
 from blindsep.words import as_table
 
 CLIPPED = 0.999
@@ -82,14 +82,14 @@ def _describe_audio(audio: Recording) -> dict[str, Any]:
         peaks, clipped = np.maximum(peaks, block_peaks), clipped + block_clipped
         sums, products = sums + block_sums, products + block_products
     means = np.divide(sums, audio.length)
-    census = Census.of(np.divide(products, audio.length) - np.outer(means, means))
+    redundancy = find_redundancy(np.divide(products, audio.length) - np.outer(means, means))
     return facts | {
         "peak_dbfs": [round(decibels(peak**2), 1) for peak in peaks],
         "rms_dbfs": [round(decibels(energy / audio.length), 1) for energy in np.diag(products)],
         "dc_offset": [round(mean, 4) + 0.0 for mean in means.tolist()],
         "clipped_samples": clipped.tolist(),
-        "dead_channels": [channel + 1 for channel in census.dead],
-        "doubled_channels": [f"{copy + 1} = {original + 1}" for copy, original in sorted(census.copies.items())],
+        "dead_channels": [channel + 1 for channel in redundancy.dead],
+        "doubled_channels": [f"{copy + 1} = {original + 1}" for copy, original in sorted(redundancy.copies.items())],
     }
 
 

@@ -1,6 +1,7 @@
 """Runs a model on a stream as it arrives: what `--live` does in every command."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
@@ -9,29 +10,28 @@ from blindsep.io.recording import Audio, paths_of
 from blindsep.io.stream import InputStream
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
-from blindsep.models.base import Fit
-from blindsep.models.live import BLOCK_S, Follower, Learning
+from blindsep.models.live import BLOCK_S, AnyFit, Follower, Learning
 from blindsep.words import describe_audio
 
-Beginning = Callable[[InputStream], tuple[Fit, Learning | None]]
-"""Given the stream's rate and channels: the fit to start with, and how to improve on it."""
+Beginning = Callable[[InputStream], tuple[AnyFit, Learning[AnyFit] | None, Callable[[AnyFit], Result]]]
+"""Given the stream's rate and channels: the fit to start with, how to improve on it, and how to put it into words."""
 
 
 def run_live(
-    audio: Audio, output: Output | PathLike | None, begin: Beginning, others: Sequence[PathLike] = ()
+    audio: Audio, output: Output | PathLike | None, begin: Beginning[AnyFit], others: Sequence[PathLike] = ()
 ) -> Result:
     """`others` are further inputs, which must not be overwritten."""
     paths = paths_of(audio)
     if len(paths) != 1:
         raise OptionError("--live takes one input that holds all channels, such as - for standard input.")
     delivery, stream = Delivery("live", output, [*paths, *others], "live"), InputStream(paths[0])
-    first, learning = begin(stream)
+    first, learning, describe = begin(stream)
     follower, block = Follower(first, stream.rate, learning), max(1, int(BLOCK_S * stream.rate))
 
     def conclude() -> Result:
-        fit, delay_ms = follower.fit, 1000 * (follower.delay + block) / stream.rate
-        summary = f"{describe_audio(stream.length, stream.rate)}, live with a delay of {delay_ms:.0f} ms: {fit.summary}"
-        return Result(summary, {**fit.evidence, "delay_ms": delay_ms}, fit.notes, fit=fit)
+        found, delay_ms = describe(follower.fit), 1000 * (follower.delay + block) / stream.rate
+        heard = f"{describe_audio(stream.length, stream.rate)}, live with a delay of {delay_ms:.0f} ms"
+        return replace(found, summary=f"{heard}: {found.summary}", evidence={**found.evidence, "delay_ms": delay_ms})
 
     with uninterrupted() as hold:  # Ctrl-C is how a live recording ends, so it ends only the input
         blocks = follower.follow(stream.blocks(block, hold))

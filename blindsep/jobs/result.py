@@ -51,6 +51,13 @@ class Result:
     signal: Signal | None = None
     """The resulting audio, computed as it is read."""
     fit: Fit | None = None
+    model_summary: str = ""
+    """What the fit found, as its model file says it."""
+
+    @classmethod
+    def of(cls, fit: Fit, summary: str, evidence: Mapping[str, Any], notes: tuple[str, ...] = ()) -> "Result":
+        """A fit in words, to which a job then adds what it knows of the recording."""
+        return cls(summary, evidence, notes, fit=fit, model_summary=summary)
 
     @cached_property
     def audio(self) -> Real:

@@ -1,13 +1,12 @@
 """Separates the sources of one recording."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from blindsep.bss.nonlinearities import parse_nonlinearity
 from blindsep.choices import SEPARATION_METHODS
 from blindsep.dsp.signal import Signal, Span
-from blindsep.errors import OptionError
+from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of, with_channels
 from blindsep.io.stream import InputStream
@@ -15,18 +14,19 @@ from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.live import run_live
+from blindsep.jobs.nonlinearity import parse_nonlinearity
 from blindsep.jobs.result import Output, Result
+from blindsep.jobs.separate_wording import NEEDS_TWO, describe_improvement, describe_separation, explaining_obstacles
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
 from blindsep.jobs.tracks import find_tracks, returned
 from blindsep.limits import MAX_SOURCES, MIN_SEPARATION_S
-from blindsep.models.base import Fit
 from blindsep.models.live import Learning
 from blindsep.pipeline.separation.absences import fit_around_absences
-from blindsep.pipeline.separation.choose import check_microphones, fit_separation, with_treble
-from blindsep.pipeline.separation.live import follow
-from blindsep.pipeline.separation.matrix import SUREST_DB
-from blindsep.pipeline.separation.options import Request
+from blindsep.pipeline.separation.choose import fit_separation
+from blindsep.pipeline.separation.live import begin_separation
+from blindsep.pipeline.separation.options import SeparationOptions
+from blindsep.pipeline.separation.result import Separation
 from blindsep.words import counted, describe_audio
 
 
@@ -55,9 +55,15 @@ def separate(
         raise OptionError("--tracks keeps each source at its own microphone. Leave out --reference.")
     if live and (fit_on or dereverb or channels is not None):
         raise OptionError("--live does not go with --fit-on, --dereverb or --channels.")
-    request = Request("", [], method, sources, None, tracks, parse_nonlinearity(nonlinearity or "logistic"))
+    sigmoid = parse_nonlinearity(nonlinearity or "logistic")
+
+    def options_for(name: str, numbers: list[int]) -> SeparationOptions:
+        _check_against_channels(name, numbers, reference, sources if tracks else None)
+        place = None if reference is None else numbers.index(reference)
+        return SeparationOptions(method, sources, place, tracks, sigmoid, dereverb=dereverb)
+
     if live:
-        return run_live(audio, output, partial(_begin_live, request, reference))
+        return run_live(audio, output, partial(_begin_live, options_for))
 
     audio = files_of_recording(audio)
     delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
@@ -67,28 +73,22 @@ def separate(
     origins = find_tracks(recording, paths_of(audio), [number - 1 for number in numbers]) if tracks else []
     delivery = delivery or Delivery("separate", output, paths_of(audio), [origin.name for origin in origins])
     delivery.check_holds(signal, signal.channels if tracks else sources or 1, recording.encoding)
-    request = _completed(replace(request, band=timeline.band), recording.name, numbers, reference)
 
-    def learn(start: int, stop: int, request: Request) -> Fit:
-        if dereverb:
-            from blindsep.pipeline.separation.dry_sources import fit_dry_sources
+    options = replace(options_for(recording.name, numbers), band=timeline.band, follow_movement=not fit_on)
+    with explaining_obstacles(recording.name, signal.rate, numbers, options):
+        if fit_on:
+            fit = fit_separation(Span(signal, *_chosen_span(signal, fit_on)), options)
+        else:
+            fit = fit_around_absences(signal, [timeline.spans[number - 1] for number in numbers], options)
 
-            return fit_dry_sources(Span(signal, start, stop), partial(fit_separation, request=request))
-        fit = fit_separation(Span(signal, start, stop), replace(request, origin=None if fit_on else start))
-        return with_treble(fit, request, signal.rate)
-
-    if fit_on:
-        fit = learn(*_chosen_span(signal, fit_on), request)
-    else:
-        fit = fit_around_absences(signal, [timeline.spans[number - 1] for number in numbers], request, learn)
-    separated = fit.model.applied_to(signal)
+    separated, found = fit.model.applied_to(signal), describe_separation(fit, numbers)
     heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}"
-    result = Result(
-        f"{heard}: {fit.summary}{_in_words(fit.evidence['quality_db'])}",
-        {**fit.evidence, "rate": signal.rate, "seconds": signal.seconds, "recorders": timeline.recorders},
-        recording.notes + recording.conversions + timeline.notes + fit.notes,
+    result = replace(
+        found,
+        summary=f"{heard}: {found.summary}{describe_improvement(fit.quality_db)}",
+        evidence={**found.evidence, "rate": signal.rate, "seconds": signal.seconds, "recorders": timeline.recorders},
+        notes=recording.notes + recording.conversions + timeline.notes + found.notes,
         signal=separated,
-        fit=fit,
     )
 
     def page(result: Result) -> str:
@@ -103,32 +103,27 @@ def separate(
     return delivery.audio(result, Track.whole(separated, recording.encoding, metadata), page, apart)
 
 
-def _in_words(gains_db: Sequence[float | None]) -> str:
-    if len(gains_db) < 2 or all(gain is None for gain in gains_db):
-        return ""
-    figures = ("-" if gain is None else f"{gain:.0f}" + "+" * (gain == SUREST_DB) for gain in gains_db)
-    return f"\nestimated improvement: {', '.join(figures)} dB"
+def _begin_live(
+    options_for: Callable[[str, list[int]], SeparationOptions], stream: InputStream
+) -> tuple[Separation, Learning[Separation], Callable[[Separation], Result]]:
+    numbers = list(range(1, stream.channels + 1))
+    options = options_for(stream.name, numbers)
+    check_range("--sources", options.sources, 1, stream.channels, ", the microphones, with --live")
+    if options.reference is not None:
+        options = replace(options, sources=options.sources or stream.channels)
+    return *begin_separation(stream.rate, stream.channels, options), partial(describe_separation, numbers=numbers)
 
 
-def _begin_live(request: Request, reference: int | None, stream: InputStream) -> tuple[Fit, Learning]:
-    check_microphones(stream.name, stream.channels)
-    check_range("--sources", request.sources, 1, stream.channels, ", the microphones, with --live")
-    if reference is not None:
-        request = replace(request, sources=request.sources or stream.channels)
-    return follow(stream.rate, _completed(request, stream.name, list(range(1, stream.channels + 1)), reference))
-
-
-def _completed(request: Request, name: str, numbers: list[int], reference: int | None) -> Request:
-    """The request, once the recording's channels are known."""
+def _check_against_channels(name: str, numbers: list[int], reference: int | None, on_tracks: int | None) -> None:
+    """`on_tracks` is how many sources were asked for, if each needs a track."""
+    if len(numbers) == 1:
+        raise InputError(f"{name} has one channel. {NEEDS_TWO}")
     if reference is not None and reference not in numbers:
         raise OptionError(
             f"--reference {reference} is none of the microphones, which are {', '.join(map(str, numbers))}."
         )
-    if request.tracks and (request.sources or 0) > len(numbers):
+    if (on_tracks or 0) > len(numbers):
         raise OptionError(f"--tracks gives one output for each track, so --sources is at most {len(numbers)}.")
-    return replace(
-        request, name=name, numbers=numbers, reference=None if reference is None else numbers.index(reference)
-    )
 
 
 def _chosen_span(signal: Signal, fit_on: tuple[float, float]) -> tuple[int, int]:

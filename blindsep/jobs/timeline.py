@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from blindsep.alignment.clocks import Clock, find_clock
-from blindsep.dsp.excerpt import excerpt
+from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.signal import Channels, Signal, Span, Stack
 from blindsep.io.recording import Recording, resampled
 
@@ -69,5 +69,5 @@ def _loudest_channel(signal: Signal) -> Signal:
     if signal.channels == 1:
         return signal
     return Channels(
-        signal, [int(np.concatenate(excerpt(signal, 4, 1), axis=1).var(1).argmax())] if signal.length else [0]
+        signal, [int(np.concatenate(read_stretches(signal, 4, 1), axis=1).var(1).argmax())] if signal.length else [0]
     )

@@ -1,9 +1,8 @@
 """What every model is, and what a fit returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,12 +42,17 @@ class Model(ABC):
         """The output as a signal, computed when it is read."""
         return _Rendered(self, signal)
 
-    def release(self) -> None:
-        """Drops what was kept only to render faster."""
+    def parts(self) -> Iterator["Model"]:
+        """The models that this one is directly made of."""
         for value in list(vars(self).values()):
             for part in value if isinstance(value, tuple) else (value,):
                 if isinstance(part, Model):
-                    part.release()
+                    yield part
+
+    def release(self) -> None:
+        """Drops what was kept only to render faster."""
+        for part in self.parts():
+            part.release()
 
     def portable(self) -> "Model":
         """The model to keep for other recordings: without what holds only for this one's timeline."""
@@ -67,20 +71,17 @@ class _Rendered(Signal):
 
 @dataclass(frozen=True)
 class Fit:
-    """A model with its evidence."""
+    """A model, and how its fit went. Each pipeline returns a subclass that also holds what it found."""
 
     model: Model
-    summary: str
-    """What was found, in words for the user."""
-    evidence: Mapping[str, Any] = field(default_factory=dict)
-    """The same as JSON values."""
-    notes: tuple[str, ...] = ()
     objective: tuple[float, ...] = ()
     """The log-likelihood after each step."""
-    converged: bool = True
+    converged: bool | None = None
+    """Whether the objective had stopped changing. None where nothing was iterated."""
 
 
 def check_array(name: str, values: Real | Complex, dimensions: int, kinds: str = "f") -> None:
-    """For a model's `__post_init__`: its arrays may come from a damaged file."""
+    """Refuses an array from a damaged file or a mistaken caller. `kinds` are numpy's letters for the types allowed."""
     if values.ndim != dimensions or not values.size or values.dtype.kind not in kinds or not np.isfinite(values).all():
-        raise ValueError(f"{name} must be a finite array of {dimensions} dimensions")
+        kind = "complex" if kinds == "c" else "real"
+        raise ValueError(f"{name} must be a finite {kind} array of {dimensions} dimensions")

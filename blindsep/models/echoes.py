@@ -13,11 +13,13 @@ from blindsep.limits import MAX_DELAY_MS, MAX_RATE
 from blindsep.models.base import Model, check_array
 from blindsep.models.taps import Taps
 
+# Limits on what a model file may ask for, which bound the time and memory that its inverse takes.
 MOST_ECHOES = 16
 LONGEST_SHAPE = 2**15
 LONGEST_DELAY = 2 * MAX_RATE * MAX_DELAY_MS // 1000
 LONGEST_INVERSE = 2**22
-SINC_REACH = 128
+
+SINC_REACH = 128  # taps on each side of a fractional delay: enough to be flat almost to the top of the band
 DEEPEST_NOTCH = 4e-4  # an echo as loud as the sound cancels some frequencies, and no filter brings those back
 NEGLIGIBLE = 1e-9  # the share of the inverse's energy that may be cut from each end
 

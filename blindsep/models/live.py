@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from blindsep.dsp.signal import Samples, Signal
 from blindsep.models.base import Fit
 from blindsep.models.compound import Schedule
 
-BLOCK_S = 0.02
+BLOCK_S = 0.02  # adds to the delay, and each block pays for the whole filter
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
 @dataclass(frozen=True)
-class Learning:
+class Learning(Generic[AnyFit]):
     """How a stream learns. Times are the stream's and not the clock's, so the same input gives the same output."""
 
-    refit: Callable[[Signal, Fit], Fit]
+    refit: Callable[[Signal, AnyFit], AnyFit]
     """From the recent input and the fit in use, the fit to use next."""
     memory_s: float
     """How much recent input `refit` sees."""
@@ -52,10 +55,10 @@ class _History(Signal):
         return Samples(self.read(max(0, self.length - count), self.length).copy(), self.rate)
 
 
-class Follower:
+class Follower(Generic[AnyFit]):
     """Turns a stream of blocks, each at most `BLOCK_S` long, into one of the same length."""
 
-    def __init__(self, fit: Fit, rate: int, learning: Learning | None = None) -> None:
+    def __init__(self, fit: AnyFit, rate: int, learning: Learning[AnyFit] | None = None) -> None:
         self.fit, self._rate, self._learning = fit, rate, learning
         self.delay = learning.lookahead if learning else fit.model.lookahead
         self._memory = round(learning.memory_s * rate) if learning else 0
@@ -65,7 +68,7 @@ class Follower:
     def follow(self, blocks: Iterable[Real]) -> Iterator[Real]:
         interval = round(self._learning.interval_s * self._rate) if self._learning else 0
         due = interval
-        pending: Future[Fit] | None = None
+        pending: Future[AnyFit] | None = None
         with ThreadPoolExecutor(1) as learner:
             for block in blocks:
                 self._history.append(block)

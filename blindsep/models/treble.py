@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blindsep.dsp.arrays import Real, power
+from blindsep.dsp.arrays import TINY, Real, power
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.dsp.stft import Stft
 from blindsep.models.base import Model
@@ -49,7 +49,7 @@ class Treble(Model):
         frames, guide = self.stft.frames_over(start, stop), slice(int(GUIDE * self.edge), self.edge)
         separated = self.stft.analyse(self.model.applied_to(signal), frames)
         heard = self.stft.analyse(Channels(signal, self.microphones), frames)
-        kept = (separated[guide] * heard[guide].conj()).real.sum(0) / (power(heard[guide]).sum(0) + 1e-30)
+        kept = (separated[guide] * heard[guide].conj()).real.sum(0) / (power(heard[guide]).sum(0) + TINY)
         separated[self.edge :] = heard[self.edge :] * kept.clip(0, 1)
         return self.stft.synthesise(separated, start, stop)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blindsep.dsp.arrays import Complex, Real, power
+from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power
 from blindsep.dsp.parallel import slices
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.smoothing import moving_mean
@@ -17,10 +17,11 @@ from blindsep.dsp.stft import Stft
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES
 from blindsep.models.base import Model, check_array
 
-CACHED_VALUES = 2**20
-NEIGHBOURS = 9
-VOTES = 3
-LEAST_PRIOR = 0.02
+CACHED_VALUES = 2**20  # frames are filtered in pieces of this size, so that memory is bounded
+# Model files do not hold these three, so changing one changes the sound of every saved model.
+NEIGHBOURS = 9  # bins that lend a cell their posteriors as its prior, since a source is loud in several at once
+VOTES = 3  # passes in which they do
+LEAST_PRIOR = 0.02  # so that no source is ruled out by its neighbours alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Wiener(Model):
         return self.stft.synthesise(np.concatenate([self._part(spectra[..., part]) for part in parts], 2), start, stop)
 
     def _part(self, spectra: Complex) -> Complex:
-        peaks = np.abs(spectra).max((0, 1)) + np.float32(1e-30)
+        peaks = np.abs(spectra).max((0, 1)) + np.float32(TINY)
         spectra = spectra * (1 / peaks)
         powers, likelihoods = by_direction(self._whiteners, spectra)
         shares = likelihoods / likelihoods.sum(1, keepdims=True)
@@ -97,5 +98,5 @@ def by_direction(whiteners: Complex, spectra: Complex) -> tuple[Real, Real]:
     """If one source alone made each cell: its power, and its likelihood beside the best's, as (bin, source, frame)."""
     bins, sources, channels, _ = whiteners.shape
     powers = power(whiteners.reshape(bins, -1, channels) @ spectra).reshape(bins, sources, channels, -1).sum(2)
-    powers += 1e-20
+    powers += SILENT_POWER
     return powers, (powers.min(1, keepdims=True) / powers) ** channels

@@ -1,21 +1,24 @@
-"""Finds the channels that add nothing: dead ones, and copies of another."""
+"""Finds what must be set aside before a fit: DC offsets, dead channels, and copies of another channel."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.signal import Channels, Signal
+from blindsep.models.base import Model
+from blindsep.models.compound import SideBySide, chained
+from blindsep.models.matrix import Centring, Matrix
 
-DEAD = 1e-12
-"""Of the loudest channel's power."""
-COPY = 1e-6
-"""The share of a channel that another may leave unexplained."""
-CODED_COPY = 1e-3
-"""The same for two of one level, as a lossy coder leaves the sides of a mono file."""
+NOTABLE_OFFSET = 0.03  # of a channel's level. A smaller one may be chance, and taking it out would disturb silence
+DEAD = 1e-12  # of the loudest channel's power, which is 120 dB down
+COPY = 1e-6  # the share of a channel that its original may leave unexplained, as rounding does
+CODED_COPY = 1e-3  # the same for two of one level, as a lossy coder leaves the sides of a mono file
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class Redundancy:
     distinct: list[int]
     dead: list[int]
     copies: dict[int, int]
@@ -23,33 +26,78 @@ class Census:
     rebuild: Real
     """(channel, distinct channel): makes every channel from the distinct ones."""
 
-    @classmethod
-    def of(cls, covariance: Real) -> "Census":
-        powers = np.diag(covariance)
-        live = powers > DEAD * powers.max()
-        distinct: list[int] = []
-        copies = {}
-        # The loudest of a set of copies stands for them, as it has the least rounding in it.
-        for channel in sorted(
-            np.flatnonzero(live).tolist(), key=lambda channel: -round(np.log2(powers[channel] / powers.max()))
-        ):
-            alike = [k for k in distinct if _are_alike(powers[channel], powers[k], covariance[channel, k])]
-            if alike:
-                copies[channel] = alike[0]
-            else:
-                distinct.append(channel)
-        distinct.sort()
-        rebuild = np.eye(len(powers))[:, distinct]
-        for copy, original in copies.items():
-            rebuild[copy] = rebuild[original] * covariance[copy, original] / powers[original]
-        return cls(distinct, np.flatnonzero(~live).tolist(), copies, rebuild)
+    def original_of(self, channel: int) -> int | None:
+        """The place among the distinct channels of this one or its original. None if it is dead."""
+        return None if channel in self.dead else self.distinct.index(self.copies.get(channel, channel))
 
-    def remarks(self, numbers: list[int]) -> tuple[str, ...]:
-        """In words, with the channels numbered as the user knows them."""
-        return (
-            *(f"channel {numbers[channel]} is silent" for channel in self.dead),
-            *(f"channel {numbers[copy]} is a copy of channel {numbers[k]}" for copy, k in sorted(self.copies.items())),
-        )
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A recording's distinct channels with no offset, and the ways back from a model of those to all channels."""
+
+    signal: Signal
+    excerpt: Excerpt
+    redundancy: Redundancy
+    centring: tuple[Model, ...]
+    """What takes the offsets away, if anything."""
+
+    def from_all_channels(self, model: Model, gain: float = 1.0) -> Model:
+        """The model, taking the whole recording."""
+        if not self._has_redundant:
+            return chained([*self.centring, model])
+        return chained([*self.centring, Matrix(gain * self._picking(self.redundancy.distinct)), model])
+
+    def on_all_channels(self, model: Model) -> Model:
+        """The same for a model with an output for each input. A copy gets its original's, and a dead channel passes."""
+        if not self._has_redundant:
+            return chained([*self.centring, model])
+        distinct, dead = self.redundancy.distinct, self.redundancy.dead
+        model = SideBySide((model, Matrix(np.eye(len(dead))))) if dead else model
+        back = np.hstack([self.redundancy.rebuild, self._picking(dead).T])
+        return chained([*self.centring, Matrix(self._picking(distinct + dead)), model, Matrix(back)])
+
+    @property
+    def _has_redundant(self) -> bool:
+        return bool(self.redundancy.dead or self.redundancy.copies)
+
+    def _picking(self, channels: list[int]) -> Real:
+        return np.eye(len(self.redundancy.rebuild))[channels]
+
+
+def prepare(signal: Signal, excerpt: Excerpt) -> Prepared:
+    """Judges by an excerpt of the signal. If one offset is notable all go, since demixing combines the channels."""
+    samples = excerpt.samples.astype(float)
+    redundancy = find_redundancy(samples @ samples.T / samples.shape[1] * np.outer(excerpt.levels, excerpt.levels))
+    centring = (Centring(excerpt.means),) if find_offsets(excerpt)[redundancy.distinct].any() else ()
+    signal = centring[0].applied_to(signal) if centring else signal
+    if len(redundancy.distinct) < signal.channels:
+        signal = Channels(signal, redundancy.distinct)
+    return Prepared(signal, excerpt.only(redundancy.distinct), redundancy, centring)
+
+
+def find_offsets(excerpt: Excerpt) -> Real:
+    """Each channel's DC offset, or 0 where it is too small to matter."""
+    return np.where(np.abs(excerpt.means) > NOTABLE_OFFSET * excerpt.levels, excerpt.means, 0)
+
+
+def find_redundancy(covariance: Real) -> Redundancy:
+    """Sorts channels into distinct ones, dead ones and copies."""
+    powers = np.diag(covariance)
+    live = powers > DEAD * powers.max()
+    distinct: list[int] = []
+    copies = {}
+    # The loudest of a set of copies stands for them, as it has the least rounding in it.
+    for channel in sorted(np.flatnonzero(live).tolist(), key=lambda k: -round(np.log2(powers[k] / powers.max()))):
+        alike = [k for k in distinct if _are_alike(powers[channel], powers[k], covariance[channel, k])]
+        if alike:
+            copies[channel] = alike[0]
+        else:
+            distinct.append(channel)
+    distinct.sort()
+    rebuild = np.eye(len(powers))[:, distinct]
+    for copy, original in copies.items():
+        rebuild[copy] = rebuild[original] * covariance[copy, original] / powers[original]
+    return Redundancy(distinct, np.flatnonzero(~live).tolist(), copies, rebuild)
 
 
 def _are_alike(power: float, other: float, product: float) -> bool:

@@ -1,14 +1,14 @@
 """Pictures of what a fit learnt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from blindsep.dsp.arrays import Real
 from blindsep.models.base import Fit
 from blindsep.models.taps import Taps
+from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
 from blindsep.report.drawing import ACCENT, INK, canvas, encoded
 
 MOST_FILTERS = 4
@@ -26,11 +26,13 @@ class Chart:
 
 def charts_of(fit: Fit, rate: int) -> list[Chart]:
     model, charts = fit.model.portable(), []
-    if echoes := fit.evidence.get("echoes"):
-        charts.append(_echoes(echoes))
+    if isinstance(fit, Deconvolution):
+        if fit.unchanged:
+            return []
+        if fit.echoes:
+            charts.append(_echoes(fit.echoes))
     response = Taps.imitating(model, rate, LONGEST_S * rate, LONGEST_S * rate)
-    if fit.evidence["method"] != "none":
-        charts.append(_filters(response, rate) if response.reach else _matrix(response.taps[..., 0]))
+    charts.append(_filters(response, rate) if response.reach else _matrix(response.taps[..., 0]))
     if len(fit.objective) > 1:
         charts.append(_convergence(fit.objective))
     return charts
@@ -68,13 +70,13 @@ def _filters(response: Taps, rate: int) -> Chart:
         return Chart("The filter", "What comes out when one click goes in.", encoded(figure, "png"))
 
 
-def _echoes(echoes: Sequence[Mapping[str, Any]]) -> Chart:
-    first = [echo for echo in echoes if echo["channel"] == echoes[0]["channel"]]
+def _echoes(echoes: Sequence[FoundEcho]) -> Chart:
+    first = [echo for echo in echoes if echo.channel == echoes[0].channel]
     with canvas(7, 3.6) as figure:
         axes = figure.subplots()
-        arrivals = [(0, 1, "direct", INK)]
+        arrivals = [(0.0, 1.0, "direct", INK)]
         arrivals += [
-            (e["delay_ms"], 10 ** (e["gain_db"] / 20), f"{e['delay_ms']:.1f} ms\n{e['gain_db']:.1f} dB", ACCENT)
+            (1000 * e.delay_s, 10 ** (e.gain_db / 20), f"{1000 * e.delay_s:.1f} ms\n{e.gain_db:.1f} dB", ACCENT)
             for e in first
         ]
         for delay, gain, words, colour in arrivals:
@@ -83,7 +85,7 @@ def _echoes(echoes: Sequence[Mapping[str, Any]]) -> Chart:
         axes.margins(0.12, 0.25)
         axes.set(xlabel="delay in ms", ylabel="gain", ylim=(0, None))
         return Chart(
-            "The echoes", f"The arrivals that were found in channel {first[0]['channel']}.", encoded(figure, "png")
+            "The echoes", f"The arrivals that were found in channel {first[0].channel + 1}.", encoded(figure, "png")
         )
 
 
@@ -93,5 +95,5 @@ def _convergence(objective: Sequence[float]) -> Chart:
         axes.plot(objective, color=INK, marker="o", markersize=3)
         axes.set(xlabel="step", ylabel="log-likelihood")
         axes.locator_params("x", integer=True)
-        caption = "The infomax objective, step by step."
+        caption = "The objective, step by step."
         return Chart("Convergence", caption, encoded(figure, "png"))

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from blindsep.dsp.arrays import Real, fast_length, power
+from blindsep.dsp.arrays import Real, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.stft import Stft
@@ -51,9 +51,8 @@ def _mp3(samples: Real, rate: int) -> bytes:
 
 
 def _spectrogram(samples: Real, rate: int, start_s: float) -> bytes:
-    hop = fast_length(max(2, round(0.01 * rate)))
-    stft = Stft(4 * hop, hop)
-    bins = min(stft.bins, TOP_HZ * stft.size // rate + 1)
+    stft = Stft.lasting(0.04, rate, overlap=4)
+    bins = stft.bins_under(TOP_HZ, rate)
     levels = 10 * np.log10(power(stft.analyse(Samples(samples[None], rate), bins=bins)[:, 0]) * 16000 / rate + 1e-20)
     with canvas(7, 1.9) as figure:
         axes = figure.subplots()

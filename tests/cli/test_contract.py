@@ -53,7 +53,7 @@ def test_help_is_one_screen_with_examples_and_imports_no_numpy(shell):
 def test_separating_a_wav_imports_nothing_heavy(shell):
     imported = shell(f"{sys.executable} -X importtime -m blindsep separate {SAMPLES}/room.wav").stderr
     assert "blindsep.pipeline.separation.room" in imported
-    assert not [name for name in ("scipy", "numba", "librosa", "matplotlib", " av.") if name in imported]
+    assert not [name for name in ("scipy", "sklearn", "numba", "librosa", "matplotlib", " av.") if name in imported]
 
 
 @pytest.mark.parametrize("command", READERS)

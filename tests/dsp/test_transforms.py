@@ -7,7 +7,7 @@ from scipy.signal import ShortTimeFFT
 
 from blindsep.dsp.arrays import fast_length
 from blindsep.dsp.assignment import best_assignment
-from blindsep.dsp.excerpt import choose_stretches
+from blindsep.dsp.excerpt import Excerpt, choose_stretches
 from blindsep.dsp.signal import Samples
 from blindsep.dsp.stft import Stft
 
@@ -50,3 +50,16 @@ def test_an_excerpt_finds_a_guest_who_speaks_once_and_skips_silence():
     taken = np.concatenate([np.arange(*stretch) for stretch in stretches])
     assert len(taken) == 40 * rate and taken.min() >= 600 * rate
     assert np.mean(guest[taken] != 0) > 0.25 and np.mean(host[taken] != 0) > 0.25
+
+
+@given(st.floats(0.005, 1), st.sampled_from([8000, 11025, 44100, 192000]), st.integers(2, 4))
+def test_a_window_lasts_about_as_long_as_was_asked(seconds, rate, overlap):
+    stft = Stft.lasting(seconds, rate, overlap)
+    assert stft.overlap == overlap and seconds * rate - overlap <= stft.size <= 1.25 * seconds * rate + 3 * overlap
+
+
+def test_an_excerpt_is_standardised_and_knows_what_it_took_away():
+    samples = np.vstack([NOISE.samples * [[1e-9], [3e-9]] + [[0], [1e-8]], np.full((1, 3000), 0.3)])
+    excerpt = Excerpt.of(Samples(samples, 8000), 1, 1)
+    np.testing.assert_allclose(excerpt.samples.std(1), [1, 1, 0], atol=1e-6)
+    np.testing.assert_allclose(excerpt.samples * excerpt.levels[:, None] + excerpt.means[:, None], samples, atol=1e-14)

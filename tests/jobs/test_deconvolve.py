@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import blindsep
-from tests.deconvolution.scenes import echoed, in_room
+from tests.pipeline.deconvolution.scenes import echoed, in_room
 from tests.signals import RATE, SAMPLES, read, si_sdr, snr, voices, write
 
 

@@ -46,7 +46,7 @@ def test_the_block_size_changes_nothing(model, size):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_stream_gives_what_a_file_gives(model):
     blocks = np.array_split(NOISE.samples, 130, axis=1)
-    streamed = np.hstack(list(Follower(Fit(model, ""), NOISE.rate).follow(blocks)))
+    streamed = np.hstack(list(Follower(Fit(model), NOISE.rate).follow(blocks)))
     np.testing.assert_allclose(streamed, model.applied_to(NOISE).whole(), atol=2e-5)
 
 
@@ -74,9 +74,9 @@ def test_a_schedule_fades_evenly_and_keeps_its_main_model():
 
 def test_a_stream_adopts_each_fit_an_interval_later_without_a_jump():
     def refit(recent, current):
-        return Fit(Matrix(np.eye(1) * recent.seconds), "")
+        return Fit(Matrix(np.eye(1) * recent.seconds))
 
-    follower = Follower(Fit(Matrix(np.zeros((1, 1))), ""), 1000, Learning(refit, 2, 1, 0))
+    follower = Follower(Fit(Matrix(np.zeros((1, 1)))), 1000, Learning(refit, 2, 1, 0))
     output = np.hstack(list(follower.follow([np.ones((1, 20), np.float32)] * 250)))[0]
     assert output[[1500, 2500, 3500, 4500]].tolist() == [0, 1, 2, 2]
     assert np.abs(np.diff(output)).max() <= 1.001 / 20

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from blindsep.dereverb.cepstrum import SHORTEST_S, Cepstrum, Peak
-from blindsep.dereverb.echo_estimation import find_echoes
+from blindsep.dereverb.echo_estimation import EchoEstimate, estimate_echoes
 from blindsep.dereverb.echo_shapes import gain_of
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.echoes import Echo
 
-WINDOW_S = 5
-FITTED_S = 16
-MOST_PATHS = 24
+WINDOW_S = 5  # holds an echo of the default 2 s, and is short enough to place one that comes and goes
+FITTED_S = 16  # bounds the cost of one estimate
+MOST_PATHS = 24  # each is tried on the whole recording
 
 
 class Window(NamedTuple):
@@ -27,16 +27,20 @@ class Window(NamedTuple):
         return max((abs(peak.gain) for peak in self.peaks if abs(peak.delay - delay) < SHORTEST_S * rate), default=0)
 
 
-class Path(NamedTuple):
+class EchoPath(NamedTuple):
     """The echoes that one channel has for a time, and the stretch in which they were found."""
 
-    echoes: list[Echo]
+    estimate: EchoEstimate
     start: int
     stop: int
 
+    @property
+    def echoes(self) -> tuple[Echo, ...]:
+        return self.estimate.echoes
 
-def survey(signal: Signal, longest: int) -> list[list[Path]]:
-    """Each channel's paths."""
+
+def survey_echoes(signal: Signal, longest: int) -> list[list[EchoPath]]:
+    """Each channel's echo paths, with delays of up to `longest` samples."""
 
     def look(part: slice) -> list[Window]:
         return [
@@ -55,13 +59,13 @@ def fitted_length(rate: int, longest: int) -> int:
     return max(FITTED_S * rate, 5 * longest)
 
 
-def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[Path]:
-    rate, paths, refused = channel.rate, list[Path](), list[float]()
+def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[EchoPath]:
+    rate, paths, refused = channel.rate, list[EchoPath](), list[float]()
     count = fitted_length(rate, longest) // windows[0].stop
 
-    def fit(run: range) -> Path:
+    def fit(run: range) -> EchoPath:
         start, stop = windows[run[0]].start, windows[run[-1]].stop
-        return Path(find_echoes(channel.read(start, stop)[0], rate, longest), start, stop)
+        return EchoPath(estimate_echoes(channel.read(start, stop)[0], rate, max_delay=longest), start, stop)
 
     # Music's beat makes peaks too, so the fits that come to nothing are counted.
     patience = 2 + round(channel.seconds / 60) ** 0.5
@@ -99,7 +103,7 @@ def _run_around(seed: int, alike: Sequence[bool], count: int) -> range:
     return range(first, last + 1)
 
 
-def _explained(window: Window, paths: Sequence[Path], rate: int) -> bool:
+def _explained(window: Window, paths: Sequence[EchoPath], rate: int) -> bool:
     """Whether a known echo makes one of the window's highest peaks, at about its own size."""
     highest = abs(window.peaks[0].gain)
     return any(
@@ -113,7 +117,7 @@ def _in_step(window: Window, echo: Echo) -> bool:
     return any(abs(peak.delay - echo.delay) < 0.5 + len(echo.shape) / 2 for peak in window.peaks)
 
 
-def _same(path: Path, other: Path) -> bool:
+def _same(path: EchoPath, other: EchoPath) -> bool:
     return len(path.echoes) == len(other.echoes) and all(
         abs(one.delay - two.delay) < 0.1 and abs(one.shape.sum() - two.shape.sum()) < 0.05
         for one, two in zip(path.echoes, other.echoes, strict=True)

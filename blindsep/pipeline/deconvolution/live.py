@@ -6,23 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindsep.dsp.signal import Samples, Signal
-from blindsep.models.base import Fit, Model
+from blindsep.models.base import Model
 from blindsep.models.compound import Chain, Schedule, SideBySide
 from blindsep.models.echoes import SINC_REACH, EchoFilter
 from blindsep.models.live import Learning
 from blindsep.models.taps import Taps
-from blindsep.pipeline.deconvolution.result import NOTHING_FOUND, evidence_of, summary_of, untouched
+from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
 
 MEMORY_S = 12
 INTERVAL_S = 2.0
 LONGEST_FILTER_S = 3  # every block pays for the filter's whole length
 LOOKAHEAD = 2 * SINC_REACH
-LOUD_ECHO = "an echo louder than the sound can be removed only from a whole recording, without --live"
 
 
 @dataclass(frozen=True)
 class LiveDeconvolution:
-    fit: Callable[[Signal], Fit]
+    fit: Callable[[Signal], Deconvolution]
     """`fit_deconvolution` with the user's options."""
     method: str
     max_delay_ms: float
@@ -31,36 +30,34 @@ class LiveDeconvolution:
     def memory_s(self) -> float:
         return max(MEMORY_S, 3 * self.max_delay_ms / 1000)
 
-    def begin(self, channels: int, rate: int) -> tuple[Fit, Learning]:
+    def begin(self, channels: int, rate: int) -> tuple[Deconvolution, Learning[Deconvolution]]:
         """The fit to start with, and how to improve on it. More samples a second get fewer fits."""
         interval_s = INTERVAL_S * max(1, channels * rate / 96_000)
         learning = Learning(self._refit, self.memory_s, interval_s, LOOKAHEAD)
-        return untouched(channels, "too short to learn from"), learning
+        return untouched(channels, Unchanged.TOO_SHORT), learning
 
-    def _refit(self, recent: Signal, current: Fit) -> Fit:
+    def _refit(self, recent: Signal, current: Deconvolution) -> Deconvolution:
         if not np.ptp(_last(recent, INTERVAL_S).whole(), axis=1).any() or self._still_holds(recent, current):
             return current
         found = self.fit(recent)
-        if self.method == "infomax" or found.evidence["method"] == "none":
+        if self.method == "infomax" or found.unchanged:
             return found
         # Only the echoes that last until now count, and their spans in the memory would mean nothing to the user.
-        lasting = [echo for echo in found.evidence["echoes"] if echo["spans_s"][-1][1] > recent.seconds - 0.1]
-        echoes, room = [echo | {"spans_s": []} for echo in lasting], "room" in found.evidence["method"]
-        if not echoes and not room:
-            return untouched(recent.channels, NOTHING_FOUND)
+        echoes = tuple(replace(echo, spans_s=()) for echo in found.echoes if echo.spans_s[-1][1] > recent.seconds - 0.1)
+        if not echoes and not found.dereverberated:
+            return untouched(recent.channels, Unchanged.NO_ECHO_OR_ROOM)
         if (model := _streamable(found.model, recent.rate)).lookahead > LOOKAHEAD:
-            return replace(untouched(recent.channels, "the echo is too loud"), notes=(LOUD_ECHO,))
-        evidence = evidence_of(echoes, room) | {"learnt_from_s": recent.seconds}
-        return Fit(model, summary_of(echoes, room, recent), evidence, found.notes)
+            return untouched(recent.channels, Unchanged.ECHO_TOO_LOUD_TO_STREAM)
+        return replace(found, model=model, echoes=echoes, late_db=None, learnt_from_s=recent.seconds)
 
-    def _still_holds(self, recent: Signal, current: Fit) -> bool:
+    def _still_holds(self, recent: Signal, current: Deconvolution) -> bool:
         # A room's filter goes on improving until the memory is full; an echo's is soon as good as it gets.
-        enough_s = self.memory_s if "room" in current.evidence["method"] else self.memory_s / 2
-        if self.method == "room" or current.evidence.get("learnt_from_s", 0) < enough_s:
+        enough_s = self.memory_s if current.dereverberated else self.memory_s / 2
+        if self.method == "room" or (current.learnt_from_s or 0) < enough_s:
             return False
         # The shorter look notices a change sooner, and the longer one a late echo.
         output = _last(current.model.applied_to(recent), max(2 * INTERVAL_S, 2.5 * self.max_delay_ms / 1000))
-        return all(self.fit(part).evidence["method"] == "none" for part in (_last(output, INTERVAL_S), output))
+        return all(self.fit(part).unchanged for part in (_last(output, INTERVAL_S), output))
 
 
 def _last(signal: Signal, seconds: float) -> Signal:

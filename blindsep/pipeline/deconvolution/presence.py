@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.dereverb.echo_likelihood import SHARP, is_short, search_view
-from blindsep.dereverb.echo_variance import LocalVariance, View
-from blindsep.dsp.arrays import Real, power
+from blindsep.dereverb.echo_likelihood import SHARP, analysis_for, is_short
+from blindsep.dereverb.echo_variance import Analysis, LocalVariance
+from blindsep.dsp.arrays import TINY, Real, power
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Samples, Signal
@@ -19,7 +19,7 @@ from blindsep.models.compound import Schedule
 from blindsep.models.echoes import EchoFilter
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
-from blindsep.pipeline.deconvolution.echo_survey import Path
+from blindsep.pipeline.deconvolution.echo_survey import EchoPath
 
 SLOT_S = 0.064
 BLOCK_SLOTS = 320
@@ -35,7 +35,7 @@ class Turn(NamedTuple):
     stop: int
 
 
-def echo_turns(signal: Signal, paths: Sequence[Sequence[Path]]) -> list[list[Turn]]:
+def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list[Turn]]:
     """For each channel, the turns of its paths from start to end. The recording is read once for all."""
     inverses = [[_level(EchoFilter.undoing(path.echoes).inverse) for path in own] for own in paths]
     before = max(inverse.reach - inverse.lead for own in inverses for inverse in own)
@@ -49,7 +49,7 @@ def echo_turns(signal: Signal, paths: Sequence[Sequence[Path]]) -> list[list[Tur
         for channel, row in enumerate(block):
             for path, inverse in zip(paths[channel], inverses[channel], strict=True):
                 dry = inverse.render(Samples(row[None], rate), before, before + length)[0]
-                gains[channel].append(_gains(row[before:][:length], dry, rate, search_view(path.echoes, rate)))
+                gains[channel].append(_gains(row[before:][:length], dry, rate, analysis_for(path.echoes, rate)))
         return gains
 
     blocks = spread(weigh, slices(-(-signal.length // slot), max(BLOCK_SLOTS, 2 * (before + after) // slot)))
@@ -102,12 +102,12 @@ def _slot(rate: int) -> int:
     return round(SLOT_S * rate)
 
 
-def _gains(heard: Real, dry: Real, rate: int, view: View) -> Real:
+def _gains(heard: Real, dry: Real, rate: int, analysis: Analysis) -> Real:
     """The log-likelihood that a filter gains in each slot but the last."""
-    scale = 1 / (max(float(np.abs(samples).max()) for samples in (heard, dry)) + 1e-30)
+    scale = 1 / (max(float(np.abs(samples).max()) for samples in (heard, dry)) + TINY)
     heard, dry = (np.multiply(samples, scale, dtype=np.float32) for samples in (heard, dry))
-    source, slot = LocalVariance.suiting(heard, rate, view), _slot(rate)
-    gains = np.log(source.variance(source.spectra(heard)) / source.variance(source.spectra(dry))).mean(1)
+    source, slot = LocalVariance.suiting(heard, rate, analysis), _slot(rate)
+    gains = np.log(source.variance(source.stft.transform(heard)) / source.variance(source.stft.transform(dry))).mean(0)
     slots = (np.arange(len(gains)) + 1) * source.stft.hop // slot
     return (np.bincount(slots, gains) * (source.stft.hop / slot))[: len(heard) // slot - 1]
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.dereverb.linear_prediction import Prediction
-from blindsep.dereverb.wpe import Plan, band_powers, local_variance, prediction_for
+from blindsep.dereverb.linear_prediction import LinearPrediction
+from blindsep.dereverb.wpe import bin_powers, shared_variance
 from blindsep.dsp.arrays import decibels
 from blindsep.dsp.signal import Signal
+from blindsep.pipeline.deconvolution.prediction import WpeFrames, WpeSettings
 
-PROBE = Plan(hop_s=0.012, overlap=2, span_s=0.075, floors=(1e-4,))
+PROBE = WpeSettings(hop_s=0.012, overlap=2, span_s=0.075, floors=(1e-4,))
 TOP_HZ = 4000
 BASS, MIDDLE, TREBLE = slice(3, 12), slice(12, 30), slice(30, None)  # from 125, 500 and 1250 Hz
 FOLD_FRAMES = 32
@@ -35,7 +36,7 @@ class Verdict(NamedTuple):
 
 def judge(channel: Signal, stretches: Sequence[tuple[int, int]], least_evidence: float) -> Verdict:
     """Under `least_evidence` the verdict is cut short."""
-    prediction = prediction_for(channel, stretches, PROBE, TOP_HZ)
+    prediction = WpeFrames.of(channel, stretches, PROBE, TOP_HZ).prediction
     frames = int(prediction.usable.sum())
     if frames < 2 * FOLD_FRAMES:
         return Verdict()
@@ -45,8 +46,7 @@ def judge(channel: Signal, stretches: Sequence[tuple[int, int]], least_evidence:
         return Verdict(late_db)
     gain_db = _gain_db(prediction)
     # A room smears sound toward later only. A tone or a loop is as well predicted from its future.
-    past = prediction.delay + prediction.taps - 1
-    usable = np.pad(prediction.usable[::-1][past:], (0, past))
+    usable = np.pad(prediction.usable[::-1][prediction.past :], (0, prediction.past))
     if _gain_db(replace(prediction, padded=prediction.padded[..., ::-1], usable=usable)) > gain_db / 2:
         return Verdict(late_db)
     trust = min(1, frames * PROBE.hop_s / AMPLE_S) ** 0.5
@@ -54,32 +54,32 @@ def judge(channel: Signal, stretches: Sequence[tuple[int, int]], least_evidence:
     return Verdict(late_db, min(energy, trust * gain_db / LEAST_GAIN_DB), sustain)
 
 
-def _late_energy(prediction: Prediction) -> float:
+def _late_energy(prediction: LinearPrediction) -> float:
     """Filters from two halves of the frames share the room and not their errors, so their product is unbiased."""
     spectra = prediction.spectra
-    variance = local_variance(spectra, PROBE.floors[0] * band_powers(spectra))
+    variance = shared_variance(spectra, PROBE.floors[0] * bin_powers(spectra))
     fold = np.arange(spectra.shape[2]) // FOLD_FRAMES % 2
     first, second = (prediction.solve(spectra, (fold == half) / variance)[0][BASS.start :] for half in (0, 1))
     return float((first * second.conj()).real.sum((1, 2, 3)).mean())
 
 
-def _gain_db(prediction: Prediction) -> float:
+def _gain_db(prediction: LinearPrediction) -> float:
     """The likelihood that prediction gains, less what chance would."""
     spectra = prediction.spectra
-    floor = PROBE.floors[0] * band_powers(spectra)
-    variance = local_variance(spectra, floor)
+    floor = PROBE.floors[0] * bin_powers(spectra)
+    variance = shared_variance(spectra, floor)
     dry = prediction.solve(spectra, 1 / variance)[1]
-    gains = np.log(variance / local_variance(dry, floor))[BASS.start :, prediction.usable]
+    gains = np.log(variance / shared_variance(dry, floor))[BASS.start :, prediction.usable]
     return float(10 / np.log(10) * (gains.mean() - prediction.taps / gains.shape[1]))
 
 
-def _sustain(prediction: Prediction) -> float:
+def _sustain(prediction: LinearPrediction) -> float:
     """A room makes all bands a little predictable, and notes make the lower ones much more so.
 
     The weights are those of the plane that best parted 52 clips of music from 218 of speech in measured rooms.
     """
     spectra, usable = prediction.spectra, prediction.usable
-    unforeseen = prediction.solve(spectra, usable / band_powers(spectra))[1]
-    foreseen_db = 10 * np.log10(band_powers(spectra[..., usable]) / band_powers(unforeseen[..., usable]))
+    unforeseen = prediction.solve(spectra, usable / bin_powers(spectra))[1]
+    foreseen_db = 10 * np.log10(bin_powers(spectra[..., usable]) / bin_powers(unforeseen[..., usable]))
     bass, middle, treble = (np.log(max(foreseen_db[bands].mean(), 0.02)) for bands in (BASS, MIDDLE, TREBLE))
     return float(0.51 * bass + 0.49 * middle - 0.31 * treble - 0.39)

@@ -6,10 +6,11 @@ it never accounts for much of a peak.
 
 import numpy as np
 
-from blindsep.bss.aligned_auxiva import unmix_bins
-from blindsep.dsp.arrays import Real, power
+from blindsep.bss.aligned_auxiva import aligned_auxiva
+from blindsep.dsp.arrays import SILENT_POWER, Real, power
+from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.smoothing import moving_mean
-from blindsep.pipeline.separation.room_frames import Study
+from blindsep.pipeline.separation.room_frames import longest_stft, spectra_of, unit_of
 
 LOW_HZ, WIDTH_HZ = 200, 2500
 DENSE_S = 20
@@ -18,19 +19,20 @@ SECOND_LEADS, LATER_LEAD = 0.54, 0.28
 """The part of a peak that a source reaches at best. In a crowd it is smaller, and so is that of a spare output."""
 
 
-def count_sources(study: Study) -> int:
-    leads = _leads(study)
+def count_sources(excerpt: Excerpt) -> int:
+    leads = _leads(excerpt)
     return 1 if leads[1] < SECOND_LEADS else int((leads >= LATER_LEAD).sum())
 
 
-def _leads(study: Study) -> Real:
+def _leads(excerpt: Excerpt) -> Real:
     """The part of a local peak that each output reaches in its best frames, in falling order, beside the first's."""
-    stft = study.stft(overlap=4 if study.seconds < DENSE_S else 2, least_windows=24)
-    spacing_hz = study.rate / stft.size
-    low_hz = _lowest_sound(study)
-    spectra = study.spectra(stft, low_hz + WIDTH_HZ)
+    stft = longest_stft(excerpt, overlap=4 if excerpt.seconds < DENSE_S else 2, least_windows=24)
+    spacing_hz = excerpt.rate / stft.size
+    low_hz = _lowest_sound(excerpt)
+    spectra = spectra_of(excerpt, stft, low_hz + WIDTH_HZ)
     spectra = spectra[min(int(low_hz / spacing_hz), len(spectra) // 2) :]
-    powers = moving_mean(unmix_bins(spectra, len(study.samples), spacing_hz, rounds=2).powers, 27, 0)[::3] + 1e-20
+    powers = aligned_auxiva(spectra, excerpt.channels, spacing_hz, rounds=2).powers
+    powers = moving_mean(powers, 27, 0)[::3] + SILENT_POWER
     total = powers.sum(1, keepdims=True)
     level = total.mean(2, keepdims=True)
     peaks = np.max([np.roll(total, shift, 2) for shift in range(1 - stft.overlap, stft.overlap)], axis=0)
@@ -43,9 +45,10 @@ def _leads(study: Study) -> Real:
     return leads
 
 
-def _lowest_sound(study: Study) -> float:
+def _lowest_sound(excerpt: Excerpt) -> float:
     """In Hz, rumble aside. It is LOW_HZ for voices, and far higher for birds."""
-    frames = study.samples[0, : study.samples.shape[1] // study.unit * study.unit].reshape(-1, study.unit)
-    frequencies = np.fft.rfftfreq(study.unit, 1 / study.rate)
+    unit = unit_of(excerpt)
+    frames = excerpt.samples[0, : excerpt.samples.shape[1] // unit * unit].reshape(-1, unit)
+    frequencies = np.fft.rfftfreq(unit, 1 / excerpt.rate)
     below = np.cumsum(power(np.fft.rfft(frames, norm="ortho")).sum(0) * (frequencies >= LOW_HZ))
     return float(frequencies[np.searchsorted(below, 0.05 * below[-1])])

@@ -2,27 +2,31 @@
 
 import numpy as np
 
-from blindsep.dsp.arrays import Complex, Integers, Real, fast_length, power
+from blindsep.dsp.arrays import TINY, Complex, Integers, Real, power
 from blindsep.dsp.stft import Stft
 
-WINDOW_S = 0.25
-FEWEST_FRAMES, MOST_FRAMES = 24, 64
-TOP_HZ = 4000
+WINDOW_S = 0.25  # a delay shows only if both arrivals fall into one window
+FEWEST_FRAMES, MOST_FRAMES = 24, 64  # enough for a mean phase, and a bound on the cost
+TOP_HZ = 4000  # most sound lies below
 LEAK_FLOOR = 1e-6
 """Below this share of a channel's mean power, a bin may hold only what the window leaks from a tone."""
 LARGEST_VOTE = 9
 """So that the few bins in which two tones happen to keep step cannot decide."""
-UNRELATED_HOPS = 3
-DELAYED = 1.25
+UNRELATED_HOPS = 3  # frames this far apart do not overlap
+DELAYED = 1.25  # a margin over the 1 that chance gives
 
 
-def phase_evidence(outputs: Real, rate: int, band: float = 1.0) -> float:
+def shows_delays(outputs: Real, rate: int, band: float = 1.0) -> bool:
+    """Whether (output, sample) audio holds a delayed path. `band` is the part of the spectrum to look at."""
+    return _phase_evidence(outputs, rate, band) > DELAYED
+
+
+def _phase_evidence(outputs: Real, rate: int, band: float) -> float:
     """How far the bands' mean phase lies from 0 and 180°, for the median output and its closest partner.
 
-    Chance gives about 1, through any matrix; but the outputs of an unmixing matrix show a faint delayed path best.
+    Chance gives about 1, through any matrix; but the outputs of a demixing matrix show a faint delayed path best.
     """
-    hop = fast_length(max(8, min(round(WINDOW_S * rate / 2), outputs.shape[1] // FEWEST_FRAMES)))
-    stft = Stft(2 * hop, hop)
+    stft = Stft.lasting(min(WINDOW_S, 2 * (outputs.shape[1] // FEWEST_FRAMES) / rate), rate)
     frames = stft.frames(outputs)
     by_level = np.argsort(-frames[..., ::16].var(2).sum(0), kind="stable")
     louder = np.sort(by_level[: max(MOST_FRAMES, 2 * len(by_level) // 3)])
@@ -33,8 +37,8 @@ def phase_evidence(outputs: Real, rate: int, band: float = 1.0) -> float:
         """Each output's phase, and its share of the power, as (bin, output, frame)."""
         spectra = stft.transform(frames[:, indices].reshape(-1, stft.size), top)[1:].reshape(top - 1, len(outputs), -1)
         powers = power(spectra)
-        phases = spectra / np.sqrt(powers + LEAK_FLOOR * powers.mean((0, 2), keepdims=True) + 1e-30)
-        return phases, powers / (powers.sum(1, keepdims=True) + 1e-30)
+        phases = spectra / np.sqrt(powers + LEAK_FLOOR * powers.mean((0, 2), keepdims=True) + TINY)
+        return phases, powers / (powers.sum(1, keepdims=True) + TINY)
 
     phases, shares = look(chosen)
 

@@ -9,42 +9,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindsep.dereverb.wpe import learn_prediction, plan_for, prediction_for
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.signal import Signal
-from blindsep.models.base import Fit, Model
+from blindsep.models.base import Model
 from blindsep.models.compound import Chain, SideBySide
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.choose import fit_deconvolution
+from blindsep.pipeline.deconvolution.prediction import WpeFrames, WpeSettings
 from blindsep.pipeline.deconvolution.reverberation import FITTED_S, MOST_MICROPHONES, STRETCH_S
+from blindsep.pipeline.separation.result import Separation
 
 DRY_DB = -26.0  # with less late energy than this, prediction would do more harm than good
-SOURCE_FLOORS = (1e-3, 1e-3)
+SOURCE_FLOORS = (1e-3, 1e-3)  # a separated source still holds some of the others, so its variance has a higher floor
 
 
-def fit_dry_sources(signal: Signal, separate: Callable[[Signal], Fit]) -> Fit:
+def fit_dry_sources(signal: Signal, separate: Callable[[Signal], Separation]) -> Separation:
     drying = fit_deconvolution(signal, "room")
-    late_db = drying.evidence.get("late_db", -np.inf)
-    if late_db < DRY_DB:
-        fit = separate(signal)
-        notes = (*fit.notes, "there was no reverberation to remove")
-        return replace(fit, evidence={**fit.evidence, "dereverberated": False}, notes=notes)
+    if drying.late_db is None or drying.late_db < DRY_DB:
+        return replace(separate(signal), dereverberated=False)
     fit = separate(drying.model.applied_to(signal))
     model: Model = Chain((drying.model, fit.model))
     if signal.channels <= MOST_MICROPHONES:
         model = _less(model, _reverberation_left(signal, model.applied_to(signal)))
-    evidence = {**fit.evidence, "dereverberated": True, "late_db": late_db}
-    return replace(fit, model=model, summary=f"{fit.summary}, dereverberated", evidence=evidence)
+    return replace(fit, model=model, dereverberated=True, late_db=drying.late_db)
 
 
 def _reverberation_left(heard: Signal, sources: Signal) -> Real:
     """The (source, microphone, lag) taps that predict it."""
-    plan = plan_for(heard.channels)._replace(floors=SOURCE_FLOORS)
-    prediction = prediction_for(heard, choose_stretches(heard, FITTED_S, STRETCH_S), plan)
-    targets = np.split(prediction.alike(sources), sources.channels, axis=1)
-    return np.concatenate([learn_prediction(prediction, target, plan)[0] for target in targets])
+    settings = WpeSettings.suiting(heard.channels)._replace(floors=SOURCE_FLOORS)
+    frames = WpeFrames.of(heard, choose_stretches(heard, FITTED_S, STRETCH_S), settings)
+    targets = np.split(frames.spectra_of(sources), sources.channels, axis=1)
+    return np.concatenate([frames.dereverberate(target).as_taps(frames.stft) for target in targets])
 
 
 def _less(model: Model, taps: Real) -> Model:

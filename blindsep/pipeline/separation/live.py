@@ -6,13 +6,13 @@ import numpy as np
 
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import InputError
-from blindsep.models.base import Fit
 from blindsep.models.live import Learning
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.separation.choose import fit_separation
 from blindsep.pipeline.separation.comparison import contrast, in_the_order_of
-from blindsep.pipeline.separation.options import Request
+from blindsep.pipeline.separation.options import SeparationOptions
+from blindsep.pipeline.separation.result import Separation
 
 MEMORY_S = 16
 INTERVAL_S = 2.0
@@ -23,18 +23,16 @@ EARLY_FITS, LATER_FITS = (1, 2, 4, 5, 6, 8), 5
 """In intervals: when the first fits start, and how far apart the rest are, which keeps the mean load low."""
 
 
-def follow(rate: int, request: Request) -> tuple[Fit, Learning]:
+def begin_separation(rate: int, channels: int, options: SeparationOptions) -> tuple[Separation, Learning[Separation]]:
     """The fit to start with, which passes the microphones through, and how to improve on it."""
-    channels, lookahead = len(request.numbers), round(LOOKAHEAD_S * rate)
-    outputs = request.sources or channels
-    untouched = Fit(
-        Matrix(np.eye(outputs, channels)), "nothing learnt yet, so the microphones are passed through", {"sources": 0}
-    )
+    lookahead = round(LOOKAHEAD_S * rate)
+    outputs = options.sources or channels
+    untouched = Separation(Matrix(np.eye(outputs, channels)), method="none", sources=0)
     # A stream cannot change its number of channels, so without a count there is one output for each microphone.
-    request = replace(request, tracks=request.tracks or not request.sources, origin=None)
+    options = replace(options, tracks=options.tracks or not options.sources)
     heard = 0
 
-    def refit(recent: Signal, current: Fit) -> Fit:
+    def refit(recent: Signal, current: Separation) -> Separation:
         nonlocal heard
         if not np.ptp(recent.read(recent.length - rate, recent.length), axis=1).any():
             return current
@@ -42,18 +40,18 @@ def follow(rate: int, request: Request) -> tuple[Fit, Learning]:
         if heard not in EARLY_FITS and (heard < EARLY_FITS[-1] or (heard - EARLY_FITS[-1]) % LATER_FITS):
             return current
         try:
-            fit = fit_separation(recent, request)
+            fit = fit_separation(recent, options)
         except InputError:  # for now one channel is dead, or all hear the same
             return current
         # A talker who has been quiet for a while keeps their filter.
-        if fit.model.outputs != outputs or fit.evidence["sources"] < current.evidence["sources"]:
+        if fit.model.outputs != outputs or fit.sources < current.sources:
             return current
         judged = Span(recent, max(0, recent.length - JUDGED_S * rate), recent.length)
         if current is not untouched:
             fit = in_the_order_of(fit, current.model, judged)
         model = fit.model.portable()
         fit = replace(fit, model=Taps.imitating(model, rate, lookahead, round(LAG_S * rate)) if model.reach else model)
-        if recent.seconds < MEMORY_S or fit.evidence["sources"] > current.evidence["sources"]:
+        if recent.seconds < MEMORY_S or fit.sources > current.sources:
             return fit
         old, new = (contrast(each.model, judged, 0, judged.length).mean() for each in (current, fit))
         return fit if new > old + HANDICAP_DB else current

@@ -1,59 +1,101 @@
-"""Turns an unmixing matrix into a fit: each source at the level and polarity of its microphone, in their order."""
+"""Fits a plain matrix to a recording: each source at the level and polarity of its microphone, in their order."""
 
 import numpy as np
 
-from blindsep.bss.gaussian_ica import Unmixing
-from blindsep.dsp.arrays import decibels
-from blindsep.dsp.assignment import best_assignment
-from blindsep.errors import InputError
-from blindsep.limits import MAX_SOURCES
-from blindsep.models.base import Fit
+from blindsep.bss.demixing import Demixing
+from blindsep.bss.gaussian_ica import FLAT_KURTOSIS, LEAST_SAMPLES, GaussianDemixing, gaussian_ica
+from blindsep.bss.infomax import infomax
+from blindsep.bss.microphones import assign_microphones
+from blindsep.bss.nonlinearities import Extended, Nonlinearity
+from blindsep.bss.projection_back import projection_back
+from blindsep.dsp.arrays import Real, decibels, kurtosis
+from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.signal import Signal
+from blindsep.limits import MAX_ROOM_CHANNELS
 from blindsep.models.matrix import Matrix
-from blindsep.pipeline.separation.options import Request
-from blindsep.words import counted
+from blindsep.pipeline.separation.delays import shows_delays
+from blindsep.pipeline.separation.options import SeparationOptions
+from blindsep.pipeline.separation.result import Doubt, InseparableError, Obstacle, Separation
 
-POOR_ERROR = 0.1
-SUREST_DB = 60.0
-"""Past this the rounding of the input decides, which the estimate does not see."""
-
-
-def as_fit(unmixing: Unmixing, request: Request) -> Fit:
-    columns, count = unmixing.columns, len(unmixing.rows)
-    if count > MAX_SOURCES:
-        raise InputError(f"{request.name} holds {count} sources, and the limit is {MAX_SOURCES}. Give --sources.")
-    _, owned = best_assignment(np.log(np.abs(columns.T) + 1e-30))
-    nearest = owned if request.tracks else np.abs(columns).argmax(0)
-    order = np.lexsort((owned, nearest))
-    heard_at = nearest[order] if request.reference is None else np.full(count, request.reference)
-    weights = columns[heard_at, order, None] * unmixing.rows[order]
-
-    errors, heard = unmixing.errors[order], columns[heard_at] ** 2
-    own_powers = heard[range(count), order]
-    before = (heard.sum(1) - own_powers) / own_powers + errors
-    gains: list[float | None] = [
-        min(round(decibels(gain), 1), SUREST_DB) for gain in (before + 1e-12) / (errors + 1e-12)
-    ]
-    if request.tracks:  # a track that no source owns holds only bleed
-        own = dict(zip(heard_at.tolist(), gains, strict=True))
-        weights, heard_at = np.eye(len(columns))[:, heard_at] @ weights, np.arange(len(columns))
-        gains = [own.get(track) for track in heard_at]
-
-    by_rule = request.method == "infomax"
-    summary = f"a plain mixture of {counted(count, 'source')}" + ", by the paper's rule" * by_rule
-    evidence = {
-        "method": "infomax" if by_rule else "matrix",
-        "sources": count,
-        "microphones": (heard_at + 1).tolist(),
-        "quality_db": gains,
-    }
-    doubt = _doubt(unmixing)
-    notes = (f"the separation is poor: {doubt}",) if doubt else ()
-    return Fit(Matrix(weights), summary, evidence, notes, tuple(unmixing.objective), unmixing.converged)
+EXCERPT_S, STRETCHES = 24, 12  # a matrix has few unknowns, so hearing every source counts for more than length
+MOST_VALUES = 2**23  # bounds the memory
+ALIKE = 0.45  # outputs whose spectrograms correlate more than this hold the same sounds
+POOR_LEAKAGE = 0.1  # the sources then stand under 10 dB above the rest
+SUREST_DB = 60.0  # past this the rounding of the input decides, which the estimate does not see
+LEAST_LEAKAGE = 1e-12  # a track that was clean already then improves by 0 dB
 
 
-def _doubt(unmixing: Unmixing) -> str:
-    if unmixing.doubt:
-        return unmixing.doubt
-    if len(unmixing.errors) > 1 and unmixing.errors.mean() > POOR_ERROR:
-        return f"there are more than {len(unmixing.errors)} sources (see --sources), or there is much noise"
-    return "" if unmixing.converged else "the fit did not settle; a longer recording may help"
+def matrix_excerpt(signal: Signal) -> Excerpt:
+    seconds = min(EXCERPT_S, MOST_VALUES / (signal.rate * signal.channels))
+    return Excerpt.of(signal, seconds, seconds / STRETCHES)
+
+
+def fit_matrix(signal: Signal, options: SeparationOptions, excerpt: Excerpt | None = None) -> Separation:
+    """By Gaussian ICA or, if that is the method, by infomax. Pass the `matrix_excerpt` if it is at hand."""
+    excerpt = excerpt or matrix_excerpt(signal)
+    if excerpt.samples.shape[1] < LEAST_SAMPLES:
+        raise InseparableError(Obstacle.TOO_SHORT, excerpt.samples.shape[1], LEAST_SAMPLES)
+    if not excerpt.levels.any():
+        raise InseparableError(Obstacle.SILENT)
+    samples, by_infomax = excerpt.balanced(), options.method == "infomax"
+    ica = gaussian_ica(samples, options.sources, band=options.band)
+    found: Demixing
+    if by_infomax:
+        found = infomax(samples, len(ica.demixing), nonlinearity=options.nonlinearity)
+        leakage = _leakage_beside(ica, found)
+        doubt = Doubt.SUB_GAUSSIAN_SOURCE if _too_flat_for(options.nonlinearity, found.demixing @ samples) else None
+    else:
+        found, leakage = ica, _leakage_of(ica)
+        outputs = ica.demixing.astype(np.float32) @ samples if len(ica.demixing) > 1 else samples
+        doubt = Doubt.DELAYS if shows_delays(outputs[:MAX_ROOM_CHANNELS], signal.rate, options.band) else _doubt(ica)
+    if not doubt and len(leakage) > 1 and leakage.mean() > POOR_LEAKAGE:
+        doubt = Doubt.MUCH_LEAKAGE
+    if not doubt and not found.converged:
+        doubt = Doubt.NOT_CONVERGED
+
+    assignment = assign_microphones(found.mixing.T**2, reference=options.reference, tracks=options.tracks)
+    weights = np.zeros((len(assignment.microphones), signal.channels))  # a track that no source owns holds only bleed
+    weights[assignment.outputs] = projection_back(found.demixing, assignment.heard_at, found.mixing)
+    gains = _improvements_db(found.mixing[assignment.heard_at] ** 2, leakage)
+    by_output = dict(zip(assignment.outputs.tolist(), gains, strict=True))
+    return Separation(
+        Matrix(weights),
+        found.objective,
+        found.converged,
+        method="infomax" if by_infomax else "matrix",
+        sources=len(leakage),
+        microphones=tuple(assignment.microphones.tolist()),
+        quality_db=tuple(by_output.get(output) for output in range(len(weights))),
+        doubt=doubt,
+        learnt_from_s=excerpt.seconds,
+    )
+
+
+def _doubt(ica: GaussianDemixing) -> Doubt | None:
+    if ica.likeness > ALIKE:
+        return Doubt.SAME_SOUNDS
+    return Doubt.GAUSSIAN_SOURCES if ica.gaussian_sources else None
+
+
+def _leakage_of(ica: GaussianDemixing) -> Real:
+    """Outputs that hold the same sounds are not separated, however uncorrelated they are."""
+    return ica.leakage.clip(0.5) if ica.likeness > ALIKE else ica.leakage
+
+
+def _leakage_beside(ica: GaussianDemixing, found: Demixing) -> Real:
+    """Gaussian ICA is far more exact than infomax, and so serves as its truth."""
+    shares = (found.demixing @ ica.mixing) ** 2
+    leakage: Real = 1 - shares.max(1) / shares.sum(1) + _leakage_of(ica)[shares.argmax(1)]
+    return leakage
+
+
+def _too_flat_for(nonlinearity: Nonlinearity, outputs: Real) -> bool:
+    """A sigmoid whose score grows more slowly than a Gaussian's expects peaked sources, and fails on a flat one."""
+    near, far = nonlinearity.score(np.array([[4.5, 9.0]]))[0]
+    return far > 2 * near and not isinstance(nonlinearity, Extended) and bool((kurtosis(outputs) < FLAT_KURTOSIS).any())
+
+
+def _improvements_db(heard: Real, leakage: Real) -> list[float]:
+    """Row k of `heard` has every source's power at the microphone of source k."""
+    before = heard.sum(1) / np.diag(heard) - 1 + leakage
+    return [min(round(decibels(gain), 1), SUREST_DB) for gain in (before + LEAST_LEAKAGE) / (leakage + LEAST_LEAKAGE)]

@@ -18,9 +18,10 @@ from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal, Span
 from blindsep.dsp.viterbi import likeliest_states
 from blindsep.errors import InputError
-from blindsep.models.base import Fit, Model
+from blindsep.models.base import Model
 from blindsep.models.compound import Schedule
 from blindsep.pipeline.separation.comparison import contrast, in_the_order_of
+from blindsep.pipeline.separation.result import Separation
 
 SHORTEST_S = 75
 PROBE_S, SPACING_S, MOST_PROBES = 2, 4, 150
@@ -36,15 +37,15 @@ LARGEST_LEAD_DB = 3.0
 """What one probe can count for, so that a change takes several."""
 SEARCH_RATE = 8000
 
-Refit = Callable[[Signal], Fit]
+Refit = Callable[[Signal], Separation]
 
 
-def follow_movement(signal: Signal, overall: Fit, refit: Refit, origin: int, ordered: bool) -> Fit:
+def follow_movement(signal: Signal, overall: Separation, refit: Refit, origin: int, ordered: bool) -> Separation:
     """`refit` fits a part of the signal as `overall` was fitted, and `ordered` says that its outputs keep their order.
 
     The signal starts at sample `origin` of the recording to which the model will be applied.
     """
-    if signal.seconds < SHORTEST_S or overall.evidence["sources"] < 2:
+    if signal.seconds < SHORTEST_S or overall.sources < 2:
         return overall
     narrow = Narrowed(signal, SEARCH_RATE)
     first = overall if narrow.factor == 1 else _fit_like(overall, refit, narrow)
@@ -52,7 +53,7 @@ def follow_movement(signal: Signal, overall: Fit, refit: Refit, origin: int, ord
     if not changes:
         return overall
 
-    def fit_part(part: Signal) -> Fit:
+    def fit_part(part: Signal) -> Separation:
         fit = _fit_like(overall, refit, part) or overall
         start, stop = choose_stretches(part, MATCHED_S, MATCHED_S)[0]
         return fit if ordered else in_the_order_of(fit, overall.model, Span(part, start, stop))
@@ -60,26 +61,21 @@ def follow_movement(signal: Signal, overall: Fit, refit: Refit, origin: int, ord
     edges = [0, *changes, signal.length]
     fits = [fit_part(Span(signal, start, stop)) for start, stop in pairwise(edges)]
     main, changes = int(np.diff(edges).argmax()), [origin + change for change in changes]
-    times = [round(change / signal.rate, 1) for change in changes]
-    return replace(
-        fits[main],
-        model=Schedule(tuple(fit.model for fit in fits), tuple(changes), round(FADE_S * signal.rate), main),
-        evidence={**fits[main].evidence, "changes_s": times},
-        notes=(*fits[main].notes, f"followed a talker or microphone that moved, at {', '.join(map(str, times))} s"),
-    )
+    schedule = Schedule(tuple(fit.model for fit in fits), tuple(changes), round(FADE_S * signal.rate), main)
+    return replace(fits[main], model=schedule, changes_s=tuple(change / signal.rate for change in changes))
 
 
-def _fit_like(other: Fit, refit: Refit, part: Signal) -> Fit | None:
+def _fit_like(other: Separation, refit: Refit, part: Signal) -> Separation | None:
     """A fit that misses a source is of no use: it would do harm when that source spoke again."""
     with suppress(InputError):
         fit = refit(part)
-        if fit.model.outputs == other.model.outputs and fit.evidence["sources"] >= other.evidence["sources"]:
+        if fit.model.outputs == other.model.outputs and fit.sources >= other.sources:
             return fit
     return None
 
 
 class _Search:
-    def __init__(self, signal: Signal, overall: Fit, refit: Refit) -> None:
+    def __init__(self, signal: Signal, overall: Separation, refit: Refit) -> None:
         self.signal, self.overall, self.refit = signal, overall, refit
         self.probe = PROBE_S * signal.rate
         count = min(MOST_PROBES, int(signal.seconds / SPACING_S))
@@ -113,7 +109,8 @@ class _Search:
             if fit and self._scored(fit.model, starts).mean() - HANDICAP_DB > windows[first]:
                 self.models.append(fit.model)
                 self.scores.append(self._scored(fit.model, self.starts) - HANDICAP_DB)
-                misses *= len(self.models) - 1 not in self._owners()
+                if len(self.models) - 1 in self._owners():  # the new model is in use
+                    misses = 0
 
     def _owners(self) -> list[int]:
         """The model for each probe."""

@@ -1,22 +1,22 @@
-"""What the user asks of a separation."""
+"""What is asked of a separation."""
 
 from dataclasses import dataclass
 
-from blindsep.bss.nonlinearities import Logistic, Nonlinearity
+from blindsep.bss.nonlinearities import LOGISTIC, Nonlinearity
 
 
 @dataclass(frozen=True)
-class Request:
-    name: str
-    numbers: list[int]
-    """What the user calls each channel."""
+class SeparationOptions:
     method: str = "auto"
+    """One of `choices.SEPARATION_METHODS`."""
     sources: int | None = None
+    """By default they are counted."""
     reference: int | None = None
-    """An index into the channels."""
+    """The channel at which all sources are heard. By default, each is heard where it is loudest."""
     tracks: bool = False
-    nonlinearity: Nonlinearity = Logistic()  # noqa: RUF009
+    """Gives one output for each channel."""
+    nonlinearity: Nonlinearity = LOGISTIC
     band: float = 1.0
     """The part of the spectrum that every channel holds."""
-    origin: int | None = None
-    """Where in the recording the signal starts. Without it, movement is not followed."""
+    dereverb: bool = False
+    follow_movement: bool = False

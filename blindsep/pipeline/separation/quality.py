@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.dsp.arrays import Real, decibels, fast_length, power
+from blindsep.dsp.arrays import SILENT_POWER, TINY, Real, decibels, power
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
-HOP_S = 0.032
+WINDOW_S = 0.064
 MOST_BANDS = 256
 DEEPEST = 0.03
 # Measured on speech and music in rooms: by how many dB the true error exceeds each estimate of it.
@@ -34,15 +34,15 @@ class Quality(NamedTuple):
 
 def assess(outputs: Real, heard: Real, rate: int, masked: bool = False) -> list[Quality]:
     """`heard` has the mixture at each output's microphone. `masked` is for a filter that changes with every frame."""
-    hop = fast_length(max(1, min(round(HOP_S * rate), outputs.shape[1] // 16)))
-    return spread(lambda pair: _assess(*pair, Stft(2 * hop, hop), masked), list(zip(outputs, heard, strict=True)))
+    stft = Stft.lasting(min(WINDOW_S, 2 * (outputs.shape[1] // 16) / rate), rate)
+    return spread(lambda pair: _assess(*pair, stft, masked), list(zip(outputs, heard, strict=True)))
 
 
 def _assess(output: Real, heard: Real, stft: Stft, masked: bool) -> Quality:
-    spectra = stft.transform(np.array([output, heard - output]) / (np.abs(heard).max() + 1e-30))
+    spectra = stft.transform(np.array([output, heard - output]) / (np.abs(heard).max() + TINY))
     # The bands that hold most of the sound decide, and the others only cost time.
     spectra = spectra[np.sort(np.argsort(power(spectra[..., ::4]).sum((1, 2)))[-MOST_BANDS:])]
-    own, rest = _nearby(power(spectra)).swapaxes(0, 1) + 1e-18
+    own, rest = _nearby(power(spectra)).swapaxes(0, 1) + SILENT_POWER
     total = own + rest
     if masked:  # a mask makes deep contrasts, right or wrong, but shares out the cells that it is unsure of
         error = (power(_nearby(spectra[:, 0] * spectra[:, 1].conj())) / total).mean(1).sum()

@@ -1,128 +1,133 @@
-"""Fits a room from start to finish, and says how it went."""
+"""Fits a room: counts the sources, then runs AuxIVA and FIR refinement, or for too many of them the cACGMM."""
 
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from blindsep.bss.aligned_auxiva import distinct_channels, principal_axes, unmix_bins
-from blindsep.bss.cacgmm import cluster_bins, cluster_panned
-from blindsep.bss.fir_refinement import fit_taps
-from blindsep.bss.microphones import Seats, levels_of, seating_order
+from blindsep.bss.aligned_auxiva import aligned_auxiva
+from blindsep.bss.cacgmm import aligned_cacgmm, panned_cacgmm
+from blindsep.bss.fir_refinement import refine_fir
+from blindsep.bss.microphones import assign_microphones, order_sources
+from blindsep.bss.whitening import select_channels, whiten_bins
 from blindsep.dsp.arrays import Integers, power
+from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.signal import Samples, Signal
-from blindsep.errors import OptionError
-from blindsep.models.base import Fit, Model
 from blindsep.models.matrix import Matrix
+from blindsep.models.taps import Taps
 from blindsep.models.wiener import Wiener
 from blindsep.pipeline.separation.count import count_sources
-from blindsep.pipeline.separation.delays import DELAYED, phase_evidence
+from blindsep.pipeline.separation.delays import shows_delays
+from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.quality import assess
-from blindsep.pipeline.separation.room_frames import Study
-from blindsep.words import counted
+from blindsep.pipeline.separation.result import Doubt, InseparableError, Obstacle, Separation
+from blindsep.pipeline.separation.room_frames import demixing_stft, longest_stft, room_excerpt, spectra_of, unit_of
 
 SPARE_CHANNELS = 2  # more cost much time and gain nothing
-SURVEY_HZ = 3000
-SHORT_S = 5
-NOISY = 0.15
-"""The quietest tenth of a recording has this part of the mean power, or more, if it is noisy."""
+SURVEY_HZ = 3000  # the band that holds most of a voice is enough to choose channels by
+MANY_FILTERS = 25  # from here on, the filters' length decides how much memory applying them takes
+FILTER_UNITS, FEWER_FILTER_UNITS = 40, 24  # 2.6 s and 1.5 s, half of which looks ahead
+SPATIAL_FLOOR = 1e-5  # keeps a covariance positive definite in float32
+SHORT_S = 5  # under this, the window has to be shorter than most rooms' responses
+NOISY = 0.15  # speech pauses, so a quietest tenth with this part of the mean power or more is noise
 
 
-class _Found(NamedTuple):
-    model: Model
-    microphones: Integers
-    window: int = 0
-    objective: tuple[float, ...] = ()
-    summary: str = "{} in a room"
-
-
-def fit_room(signal: Signal, sources: int | None = None, reference: int | None = None, tracks: bool = False) -> Fit:
-    """Each source as its nearest microphone hears it, or as `reference` does. `tracks` gives one output a channel."""
-    if tracks and (sources or 0) > signal.channels:
-        raise OptionError(f"--tracks gives each source a track of its own, and there are only {signal.channels}.")
-    study = Study.of(signal)
-    count = sources or count_sources(study)
-    if count > signal.channels:
-        found = _fit_crowd(study, count, reference)
-    elif count == 1 and not tracks:
-        found = _fit_one(study, reference)
+def fit_room(signal: Signal, options: SeparationOptions) -> Separation:
+    """Takes the sources, reference and tracks from the options. The channels must be distinct: see `prepare`."""
+    crowded = (options.sources or 0) > signal.channels
+    if crowded and options.tracks:
+        raise InseparableError(Obstacle.MORE_SOURCES_THAN_CHANNELS, signal.channels)
+    excerpt = room_excerpt(signal, options.sources if crowded and options.sources else 1)
+    if not excerpt.levels.any():
+        raise InseparableError(Obstacle.SILENT)
+    count = options.sources or count_sources(excerpt)
+    if crowded:
+        fit = fit_wiener_filter(excerpt, count, options.reference)
+    elif count > 1 or options.tracks:
+        fit = fit_fixed_filter(excerpt, count, options.reference, options.tracks)
     else:
-        found = _fit_filters(study, count, None if tracks else reference, tracks)
-
-    mixture = study.samples * study.gains[:, None].astype(np.float32)
-    # A copy, or a model that is only compared and dropped would hold on to its large cached responses.
-    outputs = copy(found.model).applied_to(Samples(mixture, study.rate)).whole()
-    qualities = assess(outputs, mixture[found.microphones], study.rate, masked=count > signal.channels)
-    # An empty track is never clear, and that is no fault.
-    poor = count > 1 and sum(not quality.is_poor for quality in qualities) < count
-    evidence = {
-        "method": "room",
-        "sources": count,
-        "window_ms": round(1000 * found.window / study.rate),
-        "microphones": (found.microphones + 1).tolist(),
-        "quality_db": [quality.gain_db for quality in qualities],
-    }
-    notes = (f"the separation is poor: {_likely_cause(study, count)}",) if poor else ()
-    return Fit(found.model, found.summary.format(counted(count, "source")), evidence, notes, found.objective)
+        channel = int(excerpt.gains.argmax()) if options.reference is None else options.reference
+        fit = Separation(Matrix(np.eye(signal.channels)[[channel]]), method="room", sources=1, microphones=(channel,))
+    return _assessed(fit, excerpt)
 
 
-def _fit_one(study: Study, reference: int | None) -> _Found:
-    microphones = np.array([study.gains.argmax() if reference is None else reference])
-    model = Matrix(np.eye(len(study.gains))[microphones])
-    return _Found(model, microphones, summary="{} in a room, so there is nothing to separate")
-
-
-def _fit_filters(whole: Study, count: int, reference: int | None, tracks: bool) -> _Found:
-    channels = np.arange(len(whole.gains)) if tracks else _useful_channels(whole, count, reference)
-    study = whole if len(channels) == len(whole.gains) else whole.only(channels)
-    stft = study.stft_to_unmix(count)
-    first = unmix_bins(study.spectra(stft), count, study.rate / stft.size)
-    among = None if reference is None else int(np.searchsorted(channels, reference))
-    seats = Seats.of(levels_of(first, study.gains), among, tracks)
-    model, objective = fit_taps(study, seats.square(first), seats)
-    taps = np.zeros((model.outputs, len(whole.gains), model.reach + 1), np.float32)
-    taps[:, channels] = model.taps
-    return _Found(replace(model, taps=taps), channels[seats.microphones], stft.size, objective)
-
-
-def _useful_channels(study: Study, count: int, reference: int | None) -> Integers:
-    """Those at which the outputs are heard, and those that tell the sources apart best."""
-    if len(study.gains) <= count + SPARE_CHANNELS:
-        return np.arange(len(study.gains))
-    stft = study.stft(overlap=2)
-    spectra = study.spectra(stft, SURVEY_HZ)
-    if reference is None:
-        needed = levels_of(unmix_bins(spectra, count, study.rate / stft.size, rounds=1), study.gains).argmax(1)
-    else:
-        needed = np.array([reference])
-    return distinct_channels(principal_axes(spectra, count + SPARE_CHANNELS)[1], np.unique(needed).tolist())
-
-
-def _fit_crowd(study: Study, count: int, reference: int | None) -> _Found:
-    study = study.shortened(count)
-    panned = phase_evidence(study.samples, study.rate) <= DELAYED
-    stft = study.stft(overlap=4, least_windows=30, most_units=2 if panned else 4)
-    spectra = study.spectra(stft)
-    covariances, shares, objective = (
-        cluster_panned(spectra, count) if panned else cluster_bins(spectra, count, study.rate / stft.size)
+def fit_fixed_filter(whole: Excerpt, sources: int, reference: int | None = None, tracks: bool = False) -> Separation:
+    """FIR filters from every microphone to every output, not yet assessed."""
+    channels = np.arange(whole.channels) if tracks else _useful_channels(whole, sources, reference)
+    excerpt = whole.only(channels)
+    stft, gains = demixing_stft(excerpt, sources), excerpt.gains
+    initial = aligned_auxiva(spectra_of(excerpt, stft), sources, excerpt.rate / stft.size)
+    place = None if reference is None else int(np.searchsorted(channels, reference))
+    assignment = assign_microphones(initial.levels * gains**2, reference=place, tracks=tracks)
+    units = FILTER_UNITS if len(assignment.microphones) * len(channels) < MANY_FILTERS else FEWER_FILTER_UNITS
+    fir = refine_fir(excerpt.samples, excerpt.rate, initial, assignment, frame=unit_of(excerpt), filter_frames=units)
+    taps = np.zeros((len(fir.taps), whole.channels, fir.taps.shape[2]), np.float32)
+    taps[:, channels] = fir.taps * (gains[fir.microphones, None] / gains).astype(np.float32)[..., None]
+    return Separation(
+        Taps(taps, fir.lead),
+        fir.objective,
+        fir.converged,
+        method="room",
+        sources=sources,
+        microphones=tuple(channels[fir.microphones].tolist()),
+        window_s=stft.size / excerpt.rate,
     )
-    covariances /= np.einsum("fsmm->fs", covariances).real[..., None, None]
-    strengths = np.vecdot(shares, power(spectra).sum(1, keepdims=True))
-    levels = np.einsum("fsmm,fs->sm", covariances.real, strengths) * study.gains**2
-    order, microphones = seating_order(levels, reference)
-    covariances = (covariances[:, order] + 1e-5 * np.eye(len(study.gains))) * np.outer(study.gains, study.gains)
-    model = Wiener(stft, covariances.astype(np.complex64), tuple(microphones.tolist()))
-    found = _Found(model, microphones, stft.size, tuple(objective))
-    return found._replace(summary="a panned mix of {}") if panned else found
 
 
-def _likely_cause(study: Study, count: int) -> str:
-    if study.seconds < SHORT_S:
-        return f"{study.seconds:.1f} s is too little to learn a room from"
-    if count > len(study.gains):
-        return "there are more sources than microphones, and they overlap too much"
-    powers = power(study.spectra(study.stft(overlap=2, most_units=2))).sum((0, 1))
-    if np.quantile(powers, 0.1) > NOISY * powers.mean():
-        return f"there is much steady noise, or there are more than {count} sources (see --sources)"
-    return f"the sources move, share one direction, or are more than {count} (see --sources)"
+def fit_wiener_filter(excerpt: Excerpt, sources: int, reference: int | None = None) -> Separation:
+    """A multichannel Wiener filter with the cACGMM's spatial covariances, not yet assessed."""
+    panned, gains = not shows_delays(excerpt.samples, excerpt.rate), excerpt.gains
+    stft = longest_stft(excerpt, overlap=4, least_windows=30, most_units=2 if panned else 4)
+    spectra = spectra_of(excerpt, stft)
+    mixture = panned_cacgmm(spectra, sources) if panned else aligned_cacgmm(spectra, sources, excerpt.rate / stft.size)
+    covariances = mixture.covariances / np.einsum("fsmm->fs", mixture.covariances).real[..., None, None]
+    strengths = np.vecdot(mixture.masks, power(spectra).sum(1, keepdims=True))
+    order, heard_at = order_sources(np.einsum("fsmm,fs->sm", covariances.real, strengths) * gains**2, reference)
+    covariances = (covariances[:, order] + SPATIAL_FLOOR * np.eye(excerpt.channels)) * np.outer(gains, gains)
+    microphones = tuple(heard_at.tolist())
+    return Separation(
+        Wiener(stft, covariances.astype(np.complex64), microphones),
+        mixture.objective,
+        mixture.converged,
+        method="room",
+        sources=sources,
+        microphones=microphones,
+        window_s=stft.size / excerpt.rate,
+        panned=panned,
+    )
+
+
+def _useful_channels(excerpt: Excerpt, sources: int, reference: int | None) -> Integers:
+    """Those at which the outputs are heard, and those that tell the sources apart best."""
+    if excerpt.channels <= sources + SPARE_CHANNELS:
+        return np.arange(excerpt.channels)
+    stft = longest_stft(excerpt, overlap=2)
+    spectra = spectra_of(excerpt, stft, SURVEY_HZ)
+    if reference is None:
+        levels = aligned_auxiva(spectra, sources, excerpt.rate / stft.size, rounds=1).levels * excerpt.gains**2
+        needed = np.unique(levels.argmax(1)).tolist()
+    else:
+        needed = [reference]
+    return select_channels(whiten_bins(spectra, sources + SPARE_CHANNELS)[1], needed)
+
+
+def _assessed(fit: Separation, excerpt: Excerpt) -> Separation:
+    mixture = excerpt.balanced()
+    # A copy, or a model that is only compared and dropped would hold on to its large cached responses.
+    outputs = copy(fit.model).applied_to(Samples(mixture, excerpt.rate)).whole()
+    qualities = assess(outputs, mixture[list(fit.microphones)], excerpt.rate, masked=fit.sources > excerpt.channels)
+    # An empty track is never clear, and that is no fault.
+    poor = fit.sources > 1 and sum(not quality.is_poor for quality in qualities) < fit.sources
+    doubt = _likely_cause(excerpt, fit.sources) if poor else None
+    return replace(
+        fit, quality_db=tuple(each.gain_db for each in qualities), doubt=doubt, learnt_from_s=excerpt.seconds
+    )
+
+
+def _likely_cause(excerpt: Excerpt, sources: int) -> Doubt:
+    if excerpt.seconds < SHORT_S:
+        return Doubt.TOO_LITTLE_SOUND
+    if sources > excerpt.channels:
+        return Doubt.TOO_MUCH_OVERLAP
+    powers = power(spectra_of(excerpt, longest_stft(excerpt, overlap=2, most_units=2))).sum((0, 1))
+    return Doubt.STEADY_NOISE if np.quantile(powers, 0.1) > NOISY * powers.mean() else Doubt.UNEXPLAINED

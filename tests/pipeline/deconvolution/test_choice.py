@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soxr
 
-from tests.deconvolution.scenes import deconvolved, delays, echoed, in_room, speech_without_repeats
+from tests.pipeline.deconvolution.scenes import deconvolved, delays, echoed, in_room, speech_without_repeats
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices
 
 TIME = np.arange(8 * RATE) / RATE
@@ -59,8 +59,8 @@ HARMLESS = {
 @pytest.mark.parametrize("name", HARMLESS)
 def test_sound_with_nothing_to_remove_comes_back_exactly(name):
     audio = np.atleast_2d(HARMLESS[name]()).astype(np.float32)
-    output, fit = deconvolved(audio)
-    assert fit.summary == "no echo or reverberation found: left unchanged"
+    output, found = deconvolved(audio)
+    assert found.summary == "no echo or reverberation found: left unchanged"
     assert np.array_equal(output, audio)
 
 
@@ -70,9 +70,9 @@ def test_sound_with_nothing_to_remove_comes_back_exactly(name):
     [(np.zeros((2, RATE)), "silent"), (np.ones(RATE), "silent"), (noise(100), "too short"), (noise(0), "too short")],
 )
 def test_silence_and_scraps_pass_through(audio, reason, method):
-    output, fit = deconvolved(audio, method=method)
-    assert reason in fit.summary
-    assert fit.evidence["method"] == "none"
+    output, found = deconvolved(audio, method=method)
+    assert reason in found.summary
+    assert found.evidence["method"] == "none"
     assert np.array_equal(output, np.atleast_2d(audio).astype(np.float32))
 
 
@@ -93,8 +93,8 @@ def test_a_room_is_not_forced_on_a_scrap_of_sound_in_silence():
 
 def test_an_echo_in_music_is_found_beside_the_beat():
     music = notes(0, 5) + 0.5 * drum_machine()
-    output, fit = deconvolved(echoed(music, {171: 0.5}))
-    assert delays(fit) == pytest.approx([171], abs=0.01)
+    output, found = deconvolved(echoed(music, {171: 0.5}))
+    assert delays(found) == pytest.approx([171], abs=0.01)
     assert snr(output[0], music) > 30
 
 
@@ -105,8 +105,8 @@ def test_a_room_is_removed_from_every_channel_as_well_as_by_nara_wpe(mics, taps,
 
     heard, early = in_room(mics, 8)
     heard += 1e-4 * noise(heard.size).reshape(heard.shape)
-    output, fit = deconvolved(heard)
-    assert fit.evidence["method"] == "room"
+    output, found = deconvolved(heard)
+    assert found.evidence["method"] == "room"
     assert min(si_sdr(output[mic], early[mic]) - si_sdr(heard[mic], early[mic]) for mic in range(mics)) > least_db
     spectra = wpe_v8(stft(heard, 1024, 256).transpose(2, 0, 1), taps=taps, delay=4, psd_context=1)
     assert (
@@ -139,9 +139,9 @@ def test_a_room_at_another_rate_and_level():
 
 def test_an_echo_of_a_room():
     heard, early = in_room(2)
-    output, fit = deconvolved(echoed(heard, {800: 0.5}))
-    assert fit.evidence["method"] == "echo+room"
-    assert delays(fit, 2) == pytest.approx([800], abs=0.01)
+    output, found = deconvolved(echoed(heard, {800: 0.5}))
+    assert found.evidence["method"] == "echo+room"
+    assert delays(found, 2) == pytest.approx([800], abs=0.01)
     assert si_sdr(output[0], early[0]) > si_sdr(heard[0], early[0]) + 6
 
 
@@ -158,3 +158,12 @@ def test_methods_do_only_their_own_part():
     heard, _ = in_room(1, 5)
     assert deconvolved(heard, method="echo")[1].evidence["method"] == "none"
     assert deconvolved(voices(1, 5), method="room")[1].evidence["method"] == "room"
+
+
+def test_the_papers_filter_whitens_speech_at_its_own_level():
+    voice = voices(1, 4)[0]
+    (output,), found = deconvolved(voice + 0.3, method="infomax", taps=15)
+    assert np.corrcoef(voice[1:], voice[:-1])[0, 1] > 0.6
+    assert abs(np.corrcoef(output[1:], output[:-1])[0, 1]) < 0.45
+    assert output.std() == pytest.approx(voice.std(), rel=0.02)
+    assert found.fit.converged

@@ -3,7 +3,8 @@ import pytest
 
 import blindsep
 from blindsep.bss.infomax import Layer
-from blindsep.bss.nonlinearities import Extended, parse_nonlinearity
+from blindsep.bss.nonlinearities import Extended
+from blindsep.jobs.nonlinearity import parse_nonlinearity
 from tests.signals import RATE, voices, worst_si_sdr
 
 NAMES = ["logistic", "logistic:5,0.5", "tanh", "tanh:3.5", "exponential:1.5", "exponential:4", "extended"]

@@ -4,6 +4,7 @@ import numpy as np
 import soxr
 
 from blindsep.dsp.signal import Samples
+from blindsep.jobs.deconvolve_wording import describe_deconvolution
 from blindsep.pipeline.deconvolution.choose import fit_deconvolution
 from tests.signals import RATE, convolved, room_response, voices
 
@@ -35,8 +36,8 @@ def in_room(mics, seconds=9.0, talker=0):
 def deconvolved(audio, rate=RATE, **options):
     signal = Samples(np.atleast_2d(audio).astype(np.float32), rate)
     fit = fit_deconvolution(signal, **options)
-    return fit.model.applied_to(signal).whole().astype(float), fit
+    return fit.model.applied_to(signal).whole().astype(float), describe_deconvolution(fit, signal.seconds)
 
 
-def delays(fit, channel=1):
-    return [echo["delay_ms"] for echo in fit.evidence["echoes"] if echo["channel"] == channel]
+def delays(found, channel=1):
+    return [echo["delay_ms"] for echo in found.evidence["echoes"] if echo["channel"] == channel]

@@ -1,11 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 import soxr
 
-from blindsep.errors import OptionError
-from tests.separation.room.scenes import images, recorded, separated
+import blindsep
+from blindsep.pipeline.separation.result import Doubt
+from tests.pipeline.separation.room.scenes import images, recorded, separated
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices, worst_si_sdr
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -14,8 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def test_each_source_comes_as_its_nearest_microphone_hears_it():
     parts = images(2, 2)
     outputs, fit = separated(recorded(parts))
-    assert fit.summary == "2 sources in a room" and not fit.notes
-    assert json.loads(json.dumps(fit.evidence))["microphones"] == [1, 2]
+    assert (fit.sources, fit.microphones, fit.doubt) == (2, (0, 1), None)
     assert min(snr(outputs[k], parts[k, k]) for k in range(2)) > 22  # level, polarity and timing too
     assert fit.objective[-1] > fit.objective[0]
 
@@ -31,7 +29,7 @@ def test_sources_are_counted_and_add_up_to_the_reference(sources, mics, referenc
     parts = images(sources, mics)
     mix = recorded(parts)
     outputs, fit = separated(mix, reference=reference)
-    assert fit.evidence["microphones"] == [reference + 1] * sources
+    assert fit.microphones == (reference,) * sources
     assert worst_si_sdr(outputs, parts[:, reference]) > 15
     assert snr(outputs.sum(0), mix[reference]) > 60
 
@@ -46,7 +44,7 @@ def test_spare_microphones_lessen_noise():
 def test_among_many_microphones_the_nearest_are_found():
     parts = images(2, 6, bleed=0.5)[:, ::-1]
     outputs, fit = separated(recorded(parts))
-    assert fit.evidence["microphones"] == [5, 6]
+    assert fit.microphones == (4, 5)
     assert min(snr(outputs[0], parts[1, 4]), snr(outputs[1], parts[0, 5])) > 20
 
 
@@ -54,7 +52,7 @@ def test_among_many_microphones_the_nearest_are_found():
 def test_one_talker_comes_back_untouched(mics):
     mix = recorded(images(1, mics, rt60=0.5), noise_db=-30)
     outputs, fit = separated(mix)
-    assert fit.summary.startswith("1 source in a room") and not fit.notes
+    assert (fit.sources, fit.doubt, fit.converged) == (1, None, None)
     np.testing.assert_allclose(outputs, mix[:1], atol=1e-6)
 
 
@@ -62,7 +60,7 @@ def test_a_silent_guest_gets_a_track_without_the_bleed():
     parts = images(3, 3, bleed=0.3)[[0, 2]]
     mix = recorded(parts)
     outputs, fit = separated(mix, tracks=True)
-    assert (fit.evidence["sources"], fit.evidence["microphones"], fit.notes) == (2, [1, 2, 3], ())
+    assert (fit.sources, fit.microphones, fit.doubt) == (2, (0, 1, 2), None)
     assert min(snr(outputs[0], parts[0, 0]), snr(outputs[2], parts[1, 2])) > 25
     assert outputs[1].var() < 0.01 * mix[1].var()
 
@@ -77,8 +75,8 @@ def test_a_guest_who_speaks_briefly_in_a_long_recording_is_found():
 
 
 def test_tracks_cannot_hold_more_sources_than_channels():
-    with pytest.raises(OptionError, match="only 2"):
-        separated(recorded(images(2, 2)), sources=3, tracks=True)
+    with pytest.raises(blindsep.OptionError, match="only 2"):
+        blindsep.separate(recorded(images(2, 2))[[0, 1, 1]], rate=RATE, sources=3, tracks=True)
 
 
 @pytest.mark.parametrize(("gains", "offset"), [((1e-12, 1e-12), 0), ((1e9, 1e9), 0), ((1, -1e-3), 0), ((1, 1), 0.003)])
@@ -123,7 +121,7 @@ def test_hopeless_input_gives_bounded_output(kind, options):
 
 def test_noise_is_called_poor_with_its_cause():
     _, fit = separated(recorded(images(2, 2), noise_db=3), sources=2)
-    assert len(fit.notes) == 1 and "noise" in fit.notes[0]
+    assert fit.doubt is Doubt.STEADY_NOISE
 
 
 def test_the_result_does_not_depend_on_the_threads(monkeypatch):

@@ -4,7 +4,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.deconvolution.scenes import deconvolved, delays, echoed, speech_without_repeats
+from tests.pipeline.deconvolution.scenes import deconvolved, delays, echoed, speech_without_repeats
 from tests.signals import RATE, convolved, si_sdr, snr, voices
 
 VOICE = voices(3)[2]
@@ -24,13 +24,13 @@ VOICE = voices(3)[2]
     ],
 )
 def test_echoes_are_named_and_removed(echoes, kind, least_db):
-    output, fit = deconvolved(echoed(VOICE, echoes, **kind))
+    output, found = deconvolved(echoed(VOICE, echoes, **kind))
     assert snr(output[0], VOICE) > least_db
-    assert fit.evidence["method"] == "echo"
-    assert delays(fit) == pytest.approx(list(echoes), abs=0.01)
-    found = fit.evidence["echoes"]
-    assert [echo["gain_db"] for echo in found] == pytest.approx(20 * np.log10(np.abs([*echoes.values()])), abs=0.6)
-    assert {echo["repeats"] for echo in found} == {bool(kind)}
+    assert found.evidence["method"] == "echo"
+    assert delays(found) == pytest.approx(list(echoes), abs=0.01)
+    listed = found.evidence["echoes"]
+    assert [echo["gain_db"] for echo in listed] == pytest.approx(20 * np.log10(np.abs([*echoes.values()])), abs=0.6)
+    assert {echo["repeats"] for echo in listed} == {bool(kind)}
 
 
 @settings(max_examples=5)
@@ -41,25 +41,25 @@ def test_any_one_echo_at_any_level(delay_ms, gain, sign, level):
 
 
 def test_a_muffled_echo():
-    output, fit = deconvolved(echoed(VOICE, {140: 0.7}, cutoff_hz=1500))
+    output, found = deconvolved(echoed(VOICE, {140: 0.7}, cutoff_hz=1500))
     assert snr(output[0], VOICE) > 35
-    assert delays(fit) == pytest.approx([140], abs=0.2)
+    assert delays(found) == pytest.approx([140], abs=0.2)
 
 
 def test_an_echo_that_brings_a_room_with_it():
     response = np.zeros(4000)
     response[0], response[3000] = 1, 0.3
     response[3020:3800] = 0.018 * np.random.default_rng(0).standard_normal(780) * np.geomspace(1, 0.1, 780)
-    output, fit = deconvolved(convolved(VOICE, response), method="echo")
+    output, found = deconvolved(convolved(VOICE, response), method="echo")
     assert snr(output[0], VOICE) > 25
-    assert delays(fit) == pytest.approx([187.5], abs=0.1)
+    assert delays(found) == pytest.approx([187.5], abs=0.1)
 
 
 def test_an_echo_louder_than_the_voice_leaves_the_voice_in_its_place():
     voice = np.pad(VOICE, (0, RATE // 4))
-    output, fit = deconvolved(echoed(voice, {90: 1.4}))
+    output, found = deconvolved(echoed(voice, {90: 1.4}))
     assert snr(output[0], voice) > 35
-    assert fit.evidence["echoes"][0]["gain_db"] == pytest.approx(2.92, abs=0.1)
+    assert found.evidence["echoes"][0]["gain_db"] == pytest.approx(2.92, abs=0.1)
 
 
 def test_an_echo_as_loud_as_the_voice_stays_bounded():
@@ -71,16 +71,16 @@ def test_an_echo_as_loud_as_the_voice_stays_bounded():
 @pytest.mark.parametrize("delay_ms", [6.25, 25, 200])
 def test_noise_does_not_draw_the_gain_down(delay_ms):
     heard = echoed(VOICE, {delay_ms: 0.6})
-    _, fit = deconvolved(heard + 0.04 * heard.std() * np.random.default_rng(0).standard_normal(len(heard)))
-    assert fit.evidence["echoes"][0]["gain_db"] == pytest.approx(-4.44, abs=0.5)
+    _, found = deconvolved(heard + 0.04 * heard.std() * np.random.default_rng(0).standard_normal(len(heard)))
+    assert found.evidence["echoes"][0]["gain_db"] == pytest.approx(-4.44, abs=0.5)
 
 
 @pytest.mark.parametrize("rate", [8000, 44100, 96000])
 def test_at_other_rates(rate):
     voice = soxr.resample(VOICE[: 5 * RATE], RATE, rate)
-    output, fit = deconvolved(echoed(voice, {77.77: 0.5}, rate=rate), rate)
+    output, found = deconvolved(echoed(voice, {77.77: 0.5}, rate=rate), rate)
     assert snr(output[0], voice) > 35
-    assert delays(fit) == pytest.approx([77.77], abs=0.01)
+    assert delays(found) == pytest.approx([77.77], abs=0.01)
 
 
 def test_treble_that_the_echo_lacks_gains_none():
@@ -94,10 +94,10 @@ def test_treble_that_the_echo_lacks_gains_none():
 def test_each_channel_has_its_own_echo_and_the_others_are_exact():
     dry = voices(3, 6)
     heard = np.array([echoed(dry[0], {80: 0.5}), dry[1], 0 * dry[1], echoed(dry[2], {210: -0.4})], np.float32)
-    output, fit = deconvolved(heard)
+    output, found = deconvolved(heard)
     assert min(snr(output[0], dry[0]), snr(output[3], dry[2])) > 35
     assert np.array_equal(output[1:3], heard[1:3])
-    assert fit.summary.splitlines()[1] == "channel 4: removed 1 echo: 210.0 ms at -8.0 dB"
+    assert found.summary.splitlines()[1] == "channel 4: removed 1 echo: 210.0 ms at -8.0 dB"
 
 
 @pytest.mark.parametrize("echoed_too", [False, True])
@@ -116,26 +116,26 @@ def test_an_echo_in_one_part_of_a_long_recording_is_removed_there_alone():
     dry = speech_without_repeats(100).astype(np.float32)
     heard, part = dry.copy(), slice(61 * RATE, 73 * RATE)
     heard[part] = echoed(dry, {250: 0.5})[part]
-    output, fit = deconvolved(heard)
+    output, found = deconvolved(heard)
     assert np.array_equal(output[0, : 60 * RATE], dry[: 60 * RATE])
     assert np.array_equal(output[0, 74 * RATE :], dry[74 * RATE :])
     assert snr(output[0, 62 * RATE : 72 * RATE], dry[62 * RATE : 72 * RATE]) > 25
-    assert fit.evidence["echoes"][0]["spans_s"] == [pytest.approx([61, 73], abs=0.7)]
+    assert found.evidence["echoes"][0]["spans_s"] == [pytest.approx([61, 73], abs=0.7)]
 
 
 def test_a_short_gap_in_an_echo_gains_none():
     dry = speech_without_repeats(40).astype(np.float32)
     heard, gap = echoed(dry, {180: 0.5}).astype(np.float32), slice(30 * RATE, 33 * RATE)
     heard[gap] = dry[gap]
-    output, fit = deconvolved(heard)
+    output, found = deconvolved(heard)
     assert snr(output[0, gap], dry[gap]) > 20
-    assert "in 2 parts" in fit.summary
+    assert "in 2 parts" in found.summary
 
 
 def test_a_delay_that_changes_partway():
     dry = speech_without_repeats(16)
     heard = np.where(np.arange(len(dry)) < 7 * RATE, echoed(dry, {120: 0.5}), echoed(dry, {260: 0.5}))
-    output, fit = deconvolved(heard)
-    assert delays(fit) == pytest.approx([120, 260], abs=0.01)
+    output, found = deconvolved(heard)
+    assert delays(found) == pytest.approx([120, 260], abs=0.01)
     assert snr(output[0], dry) > 20
-    assert fit.model.portable().delays == pytest.approx([260 * 16], abs=0.1)
+    assert found.fit.model.portable().delays == pytest.approx([260 * 16], abs=0.1)

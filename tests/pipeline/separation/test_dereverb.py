@@ -1,7 +1,7 @@
 import numpy as np
 
 import blindsep
-from tests.deconvolution.scenes import in_room
+from tests.pipeline.deconvolution.scenes import in_room
 from tests.signals import RATE, voices, worst_si_sdr
 
 

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from blindsep.dsp.signal import Samples
+from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.room import fit_room
 from tests.signals import RATE, convolved, room_response, voices
 
@@ -28,5 +29,5 @@ def recorded(parts, noise_db=-55):
 
 def separated(mix, rate=RATE, **options):
     signal = Samples(mix.astype(np.float32), rate)
-    fit = fit_room(signal, **options)
+    fit = fit_room(signal, SeparationOptions(**options))
     return fit.model.applied_to(signal).whole().astype(float), fit

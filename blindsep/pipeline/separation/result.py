@@ -1,0 +1,72 @@
+"""What a separation found, or why there could be none."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from blindsep.errors import InputError
+from blindsep.models.base import Fit
+from blindsep.pipeline.prepare import Redundancy
+
+
+class Doubt(Enum):
+    """The likeliest reason why a separation is poor."""
+
+    # Of a matrix:
+    DELAYS = auto()
+    GAUSSIAN_SOURCES = auto()
+    SUB_GAUSSIAN_SOURCE = auto()
+    SAME_SOUNDS = auto()
+    MUCH_LEAKAGE = auto()
+    NOT_CONVERGED = auto()
+    # Of a room:
+    TOO_LITTLE_SOUND = auto()
+    TOO_MUCH_OVERLAP = auto()
+    STEADY_NOISE = auto()
+    UNEXPLAINED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Separation(Fit):
+    method: str
+    """One of matrix, infomax and room; or none, in a stream that has learnt nothing yet."""
+    sources: int
+    microphones: tuple[int, ...] = ()
+    """The channel at which each output is heard."""
+    quality_db: tuple[float | None, ...] = ()
+    """The estimated improvement of each output, or None for a track without a source."""
+    doubt: Doubt | None = None
+    learnt_from_s: float = 0.0
+    """The length of the excerpt."""
+    window_s: float = 0.0
+    """That of a room's STFT."""
+    panned: bool = False
+    """Whether more sources than channels were found in a mix with no delays."""
+    redundancy: Redundancy | None = None
+    changes_s: tuple[float, ...] = ()
+    """When a talker or a microphone moved."""
+    unseparated_s: tuple[tuple[float, float], ...] = ()
+    """The spans in which too little was recorded together."""
+    dereverberated: bool | None = None
+    """None unless that was asked for."""
+    late_db: float | None = None
+    """See `Deconvolution`."""
+
+
+class Obstacle(Enum):
+    TOO_SHORT = auto()
+    SILENT = auto()
+    ONE_CHANNEL = auto()
+    SILENT_REFERENCE = auto()
+    MORE_SOURCES_THAN_CHANNELS = auto()
+    TOO_MANY_SOURCES = auto()
+    TOO_MANY_MICROPHONES = auto()
+
+
+@dataclass(eq=False)
+class InseparableError(InputError):
+    obstacle: Obstacle
+    count: int = 0
+    """The samples, sources or distinct channels that there are, where the obstacle is their number."""
+    needed: float = 0
+    """The samples that it would take."""
+    redundancy: Redundancy | None = None
