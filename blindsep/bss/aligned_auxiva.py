@@ -16,8 +16,8 @@ from blindsep.dsp.arrays import TINY, Complex, Real, power
 from blindsep.dsp.convergence import has_converged
 from blindsep.dsp.parallel import slices, spread
 
-SPHERICAL = SourceModel(bins=None, shape=0.4)
-LOCAL = SourceModel(bins=9, broadband=0.2)
+SPHERICAL = SourceModel(bins=None, shape=0.4)  # between the Laplace model and the more peaked time-varying Gaussian
+LOCAL = SourceModel(bins=9, broadband=0.2)  # 9 bins of a half-second window are 18 Hz, within one harmonic
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stacks import invert, multiply, transform
 from blindsep.models.base import check_array
 
-NEARBY = SourceModel(bins=3, frames=3)
+NEARBY = SourceModel(bins=3, frames=3)  # nine cells estimate a variance, and still resolve pitch and syllables
 FRAME_S = 0.064  # shorter than a syllable
 SEGMENT_S = 13  # the samples are transformed in segments of up to this, which is long beside the filters
 GAP_FRAMES = 10  # of silence, so that the end of a segment does not ring into its start

@@ -25,7 +25,7 @@ from blindsep.models.base import check_array
 
 # A tile is short and narrow enough to fall between syllables and harmonics, and its 16 numbers estimate a variance.
 STFT, TILE_BINS = Stft(512, 256), 8
-LEAST_SAMPLES = 2 * STFT.size
+LEAST_SAMPLES = 2 * STFT.size  # three frames, since the background is chosen by the level two frames earlier
 ITERATIONS = 60  # a bound: talkers settle in about ten
 EACH_TILE = SourceModel()
 STEADY = 0.32  # the variance of tile powers over their squared mean, which is 0.22 for white noise

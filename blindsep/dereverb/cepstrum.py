@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blindsep.dsp.arrays import TINY, Real, fast_length, power
+from blindsep.dsp.arrays import SMALL, TINY, Real, fast_length, power
 from blindsep.dsp.smoothing import moving_mean
 
 SHORTEST_S = 0.0025  # under this delay the cepstrum holds the sound's own colour
@@ -76,7 +76,7 @@ class Cepstrum:
         values, block = self._in_band(0, top_hz), self.rate // 100
         blocks = np.abs(values[: max(self.longest // block + 1, 3) * block]).reshape(-1, block)
         typical = np.partition(blocks, block // 2)[:, block // 2]
-        deviations = np.repeat(np.exp(moving_mean(moving_mean(np.log(typical + 1e-9), 3), 3)), block) / NORMAL_MEDIAN
+        deviations = np.repeat(np.exp(moving_mean(moving_mean(np.log(typical + SMALL), 3), 3)), block) / NORMAL_MEDIAN
         first = int(PITCH_S * self.rate)
         return self._picked(values, deviations, first, count, least=(0.04, 7), convincing=(0.07, 12))
 
@@ -91,14 +91,14 @@ class Cepstrum:
     ) -> list[Peak]:
         """Peaks from lag `first` to the end of `deviations`. The thresholds are a gain and a prominence."""
         heights = np.abs(values[: len(deviations)])
-        prominence = heights / (deviations + 1e-9)
+        prominence = heights / (deviations + SMALL)
         heights[(heights < least[0]) | (prominence < least[1])] = 0
         heights[:first] = heights[self.longest + 2 :] = 0
         peaks: list[Peak] = []
         apart = int(SHORTEST_S * self.rate)
         while len(peaks) < count and heights[lag := int(heights.argmax())]:
             before, at, after = values[lag - 1 : lag + 2].tolist()
-            shift = min(max((before - after) / (2 * (before - 2 * at + after) - at * 1e-9), -0.5), 0.5)
+            shift = min(max((before - after) / (2 * (before - 2 * at + after) - at * SMALL), -0.5), 0.5)
             sure = bool(abs(at) > convincing[0] and prominence[lag] > convincing[1])
             peaks.append(Peak(lag + shift, at - (before - after) * shift / 4, float(prominence[lag]), sure))
             heights[max(0, lag - apart) : lag + apart] = 0

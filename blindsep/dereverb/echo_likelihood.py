@@ -7,7 +7,7 @@ import numpy as np
 
 from blindsep.dereverb.cepstrum import PITCH_S
 from blindsep.dereverb.echo_variance import Analysis, LocalVariance
-from blindsep.dsp.arrays import TINY, Complex, Real, fast_length, power
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Real, fast_length, power
 from blindsep.dsp.lbfgs import Minimum, minimise
 from blindsep.models.echoes import Echo, comb, reciprocal
 
@@ -108,7 +108,7 @@ class Hypothesis:
         by_band = 2 * np.einsum("ft,ft->f", self.weights[:, late], self.variance[:, early]).astype(float) / frames
         turns = np.linspace(0, np.pi, stft.bins)
         if len(echo.shape) == 1:
-            curvature = np.array([by_band.mean(), echo.shape[0] ** 2 * (by_band * turns**2).mean() + 1e-9])
+            curvature = np.array([by_band.mean(), echo.shape[0] ** 2 * (by_band * turns**2).mean() + SMALL])
             return lambda gradient: gradient / curvature
         size = fast_length(2 * len(echo.shape))
         by_band = np.interp(np.linspace(0, np.pi, size // 2 + 1), turns, by_band)

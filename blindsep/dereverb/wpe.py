@@ -15,13 +15,13 @@ import numpy as np
 
 from blindsep.bss.source_model import SourceModel
 from blindsep.dereverb.linear_prediction import LinearPrediction
-from blindsep.dsp.arrays import SILENT_POWER, Complex, Mask, Real, power
+from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Mask, Real, power
 from blindsep.dsp.convergence import has_converged
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.models.base import check_array
 
-NEARBY = SourceModel(bins=3, frames=2)
+NEARBY = SourceModel(bins=3, frames=2)  # one cell alone is a rough estimate of its variance
 NEARBY_BINS = 27  # some hundreds of hertz, over which a room's decay changes little
 MILD_LATE_ENERGY = 0.15  # of the filters, beside the direct sound's: well above it, the room drowns the source
 
@@ -116,14 +116,14 @@ def shared_variance(spectra: Complex, floor: Real | float, source_model: SourceM
 def bin_powers(spectra: Complex) -> Real:
     """The mean power as (bin, 1), never zero."""
     powers = power(spectra).mean((1, 2))[:, None]
-    floored: Real = powers + np.float32(1e-9 * powers.mean() + SILENT_POWER)
+    floored: Real = powers + np.float32(SMALL * powers.mean() + SILENT_POWER)
     return floored
 
 
 def _precisions(filters: Complex, shrinkage: float) -> Real:
     """Of a Gaussian prior on each (bin, tap), from the size that the tap has in the nearby bins."""
     sizes = moving_mean(power(filters).mean((1, 2), dtype=float), NEARBY_BINS, axis=0)
-    precisions: Real = shrinkage / (sizes + 1e-9)
+    precisions: Real = shrinkage / (sizes + SMALL)
     return precisions
 
 

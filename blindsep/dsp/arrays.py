@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# numpy's stubs lose the element type through most arithmetic, so these names inform the reader, not the checker.
+# These names inform the reader, not the checker. numpy's stubs widen the element type in arithmetic, and many
+# functions here take real and complex arrays alike, so true element types would need casts.
 Real = NDArray[Any]
 Complex = NDArray[Any]
 Integers = NDArray[Any]
@@ -15,6 +16,8 @@ TINY = 1e-30
 """Added to a divisor that may be zero. It is below any sound, and float32 still holds it."""
 SILENT_POWER = 1e-20
 """The same for a power in audio near unit level, where a loud value divided by TINY would overflow float32."""
+SMALL = 1e-9
+"""A floor for a ratio, a gain or a curvature, whose usual size is near 1."""
 
 
 def power(values: Complex) -> Real:

@@ -8,7 +8,7 @@ import numpy as np
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.parallel import Outcome, spread_lazily
 
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 2**19  # 2 MB: long beside the cost of a call, and small enough for each thread to hold a few
 
 
 class Signal(ABC):

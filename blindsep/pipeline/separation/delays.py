@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blindsep.dsp.arrays import TINY, Complex, Integers, Real, power
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Integers, Real, power
 from blindsep.dsp.stft import Stft
 
 WINDOW_S = 0.25  # a delay shows only if both arrivals fall into one window
@@ -45,7 +45,7 @@ def _phase_evidence(outputs: Real, rate: int, band: float) -> float:
     def votes_with(others: Complex) -> Real:
         # Each output's leak into the others shows while it is the loudest. Taken together, two leaks could cancel.
         quadrature = ((shares * phases) @ others.conj().swapaxes(1, 2)).imag
-        votes: Real = 2 * quadrature**2 / ((shares**2).sum(2, keepdims=True) + 1e-9)
+        votes: Real = 2 * quadrature**2 / ((shares**2).sum(2, keepdims=True) + SMALL)
         return votes
 
     # Sound that repeats, as a loop does, repeats its accidents too. Frames that cannot be related show by how much.
