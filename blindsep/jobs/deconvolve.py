@@ -1,20 +1,22 @@
 """Removes echoes and reverberation from one recording."""
 
+from dataclasses import replace
 from functools import partial
 
 from blindsep.choices import DECONVOLUTION_METHODS
-from blindsep.deconvolution.cepstrum import SHORTEST_S
-from blindsep.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
+from blindsep.dereverb.cepstrum import SHORTEST_S
 from blindsep.errors import OptionError
-from blindsep.infomax.nonlinearities import parse_nonlinearity
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
 from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range
+from blindsep.jobs.deconvolve_wording import describe_deconvolution
 from blindsep.jobs.delivery import Delivery
+from blindsep.jobs.nonlinearity import parse_nonlinearity
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
+from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
 
 
 @one_blas_thread()
@@ -40,19 +42,20 @@ def deconvolve(
     max_delay, sigmoid = max_delay or DEFAULT_DELAY_MS, parse_nonlinearity(nonlinearity or "logistic")
     learn = partial(fit_deconvolution, method=method, max_delay_ms=max_delay, taps=taps or TAPS, nonlinearity=sigmoid)
     if live:
-        from blindsep.deconvolution.live import LiveDeconvolution
         from blindsep.jobs.live import run_live
+        from blindsep.pipeline.deconvolution.live import LiveDeconvolution
 
         engine = LiveDeconvolution(learn, method, max_delay)
-        return run_live(audio, output, lambda stream: engine.begin(stream.channels, stream.rate))
+        describe = partial(describe_deconvolution, seconds=engine.memory_s)
+        return run_live(audio, output, lambda stream: (*engine.begin(stream.channels, stream.rate), describe))
 
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
     delivery.check_holds(recording, recording.channels, recording.encoding)
     fit = learn(recording)
-    evidence = {**fit.evidence, "rate": recording.rate, "seconds": recording.seconds}
-    dry, notes = fit.model.applied_to(recording), recording.notes + recording.conversions + fit.notes
-    result = Result(fit.summary, evidence, notes, signal=dry, fit=fit)
+    dry, found = fit.model.applied_to(recording), describe_deconvolution(fit, recording.seconds)
+    evidence = {**found.evidence, "rate": recording.rate, "seconds": recording.seconds}
+    result = replace(found, evidence=evidence, notes=recording.notes + recording.conversions + found.notes, signal=dry)
 
     def page(result: Result) -> str:
         from blindsep.jobs.pages import filter_page

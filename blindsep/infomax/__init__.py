@@ -1,1 +1,0 @@
-"""What the methods share: nonlinearities, source models and update rules."""

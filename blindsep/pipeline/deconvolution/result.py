@@ -1,0 +1,49 @@
+"""What a deconvolution found."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from blindsep.models.base import Fit
+from blindsep.models.matrix import Matrix
+
+
+class Unchanged(Enum):
+    """Why a recording was left as it is."""
+
+    TOO_SHORT = auto()
+    RATE_TOO_LOW = auto()
+    SILENT = auto()
+    NO_ECHO = auto()
+    NO_ECHO_OR_ROOM = auto()
+    ECHO_TOO_LOUD_TO_STREAM = auto()
+
+
+@dataclass(frozen=True)
+class FoundEcho:
+    channel: int
+    delay_s: float
+    gain_db: float
+    repeats: bool
+    spans_s: tuple[tuple[float, float], ...]
+    """When it is removed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deconvolution(Fit):
+    echoes: tuple[FoundEcho, ...] = ()
+    dereverberated: bool = False
+    late_db: float | None = None
+    """The room's energy from about 35 to 100 ms beside the direct sound's, if that was measured."""
+    is_music: bool = False
+    """Whether only held notes kept reverberation from being removed."""
+    causal_taps: int | None = None
+    """The length of Bell and Sejnowski's filter, if that is the model."""
+    unchanged: Unchanged | None = None
+    learnt_from_s: float | None = None
+    """In a stream, how much of it the fit has heard."""
+
+
+def untouched(channels: int, reason: Unchanged) -> Deconvolution:
+    return Deconvolution(Matrix(np.eye(channels)), unchanged=reason)
