@@ -15,8 +15,6 @@ from blindsep.dsp.arrays import Integers, Real
 from blindsep.models.base import check_array
 
 MOST_SITES = 64  # a parent weighs every pair of them
-PRIOR_VECTORS = 4.0  # for each dimension: how many vectors a site needs to outweigh the covariance of its leaf
-PRIOR_PAIRS = 0.25  # for each pair of sites: how many vectors it takes to outweigh independence
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,7 @@ class Density:
         return terms
 
     def log_density(self, vectors: Real) -> Real:
+        """(vector,), in nats."""
         total: Real = self.terms(vectors).sum(1)
         return total
 
@@ -97,12 +96,23 @@ class Density:
         return logs
 
 
-def fit_density(tree: Tree, vectors: Real, floor: float = 1e-6) -> Density:
-    """From the events of a tree with two leaves or more. `floor` is added to every variance."""
+def fit_density(
+    tree: Tree, vectors: Real, floor: float = 1e-6, *, prior_vectors: float = 4.0, prior_pairs: float = 0.25
+) -> Density:
+    """Counts the events of a tree, and fits a Gaussian to each site of each leaf.
+
+    Args:
+        tree: one with two leaves or more, whose clusters are of one size.
+        vectors: (vector, dimension).
+        floor: added to every variance.
+        prior_vectors: for each dimension, how many vectors a site needs to outweigh the covariance of its leaf.
+        prior_pairs: for each pair of sites, how many vectors it takes to outweigh independence.
+    """
     fired = tree.encode(vectors)
     sites, leaves = tree.lattice.size, len(tree.clusters)
     gaussians = [
-        _gaussians(vectors[:, cluster], fired[:, leaf], sites, floor) for leaf, cluster in enumerate(tree.clusters)
+        _gaussians(vectors[:, cluster], fired[:, leaf], sites, floor, prior_vectors)
+        for leaf, cluster in enumerate(tree.clusters)
     ]
     shares = [
         (np.bincount(fired[:, leaf], minlength=sites) + 0.1) / (len(vectors) + 0.1 * sites) for leaf in range(leaves)
@@ -111,7 +121,7 @@ def fit_density(tree: Tree, vectors: Real, floor: float = 1e-6) -> Density:
     joints, events = [], []
     for parent, first, second in families(leaves):
         counts = np.bincount(fired[:, first] * sites + fired[:, second], minlength=sites**2).reshape(sites, sites)
-        joint = counts + PRIOR_PAIRS * sites**2 * np.outer(shares[first], shares[second])
+        joint = counts + prior_pairs * sites**2 * np.outer(shares[first], shares[second])
         joints.append(joint / joint.sum())
         events.append(tree.nodes[parent].encode(every_pair).reshape(sites, sites))
         shares.append(np.bincount(events[-1].ravel(), joints[-1].ravel(), sites))
@@ -119,13 +129,13 @@ def fit_density(tree: Tree, vectors: Real, floor: float = 1e-6) -> Density:
     return Density(np.array(tree.clusters), means, whiteners, np.array(joints), np.array(events, np.int16))
 
 
-def _gaussians(vectors: Real, events: Integers, sites: int, floor: float) -> tuple[Real, Real]:
+def _gaussians(vectors: Real, events: Integers, sites: int, floor: float, prior_vectors: float) -> tuple[Real, Real]:
     """Each site's mean and whitener. A site with few vectors borrows from the whole leaf."""
     dimensions = vectors.shape[1]
     members = [vectors[events == site] for site in range(sites)]
     means = np.array([own.mean(0) if len(own) else vectors.mean(0) for own in members])
     scatters = np.array([(own - mean).T @ (own - mean) for own, mean in zip(members, means, strict=True)])
-    prior = PRIOR_VECTORS * dimensions
+    prior = prior_vectors * dimensions
     counts = np.array([len(own) for own in members])[:, None, None]
     covariances = (scatters + prior * scatters.sum(0) / len(vectors)) / (counts + prior) + floor * np.eye(dimensions)
     return means, np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))

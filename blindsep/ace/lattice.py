@@ -1,4 +1,4 @@
-"""The lattice on which a node's neurons sit, and the leakage between them (Luttrell 1997, equation 4)."""
+"""The lattice on which a node's neurons sit, and the leakage between them (Luttrell 1997, equation 3)."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from blindsep.dsp.arrays import Real
 
 @dataclass(frozen=True)
 class Lattice:
-    """A line, grid or box of sites, numbered in row-major order."""
+    """A line, grid or box of sites, numbered in row-major order. `Lattice((4, 4))` has 16."""
 
     shape: tuple[int, ...]
 

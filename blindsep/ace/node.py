@@ -1,4 +1,13 @@
-"""One encoder and decoder: section 2 of Luttrell 1997. Vectors are (vector, dimension)."""
+"""One encoder and decoder, which is a topographic vector quantiser: section 2 of Luttrell 1997.
+
+    D  = 2 E Σ_y Pr(y|x) ‖x - x'(y)‖²                  the distortion (equations 1 and 2)
+    Pr(y'|x) = Σ_y Pr(y'|y) Pr(y|x)                    leakage, which orders the lattice (equation 3)
+    D ≤ D₁ + D₂                                        with n firing events (equations 4 and 5), where
+    D₁ = (2 / n) E Σ_y Pr(y|x) ‖x - x'(y)‖²
+    D₂ = (2 (n - 1) / n) E ‖x - Σ_y Pr(y|x) x'(y)‖²
+
+Vectors are (vector, dimension).
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +16,6 @@ import numpy as np
 from blindsep.ace.lattice import Lattice, squared_distances
 from blindsep.dsp.arrays import Integers, Real
 
-ORDERING_STEPS = 20
-SETTLING_STEPS = 10
 NARROWEST_LEAK = 0.25  # narrower than this, under a thousandth reaches the next site
 
 
@@ -18,7 +25,9 @@ class Node:
 
     lattice: Lattice
     codebook: Real
+    """(site, dimension)"""
     leak: float = 0.0
+    """The width of the leakage, in sites."""
     prototypes: Real | None = None
     """The vectors by which it encodes, where they are not those of the codebook."""
 
@@ -88,12 +97,29 @@ def tally(vectors: Real, events: Integers, sites: int, weights: Real | None = No
     return np.bincount(events, weights, sites), sums
 
 
-def fit_node(vectors: Real, lattice: Lattice, leak: float = 0.0, weights: Real | None = None) -> Node:
-    """Minimises the distortion while the leakage narrows to `leak`. With none left, that is the LBG algorithm."""
+def fit_node(
+    vectors: Real,
+    lattice: Lattice,
+    leak: float = 0.0,
+    weights: Real | None = None,
+    *,
+    ordering_steps: int = 20,
+    settling_steps: int = 10,
+) -> Node:
+    """Minimises the distortion while the leakage narrows. With none left, that is the LBG algorithm (k-means).
+
+    Args:
+        vectors: (vector, dimension).
+        lattice: the sites.
+        leak: the width at which the leakage ends, in sites.
+        weights: (vector,), how much each counts.
+        ordering_steps: Lloyd's steps while the leakage narrows from a quarter of the lattice.
+        settling_steps: further steps at `leak`.
+    """
     node = Node(lattice, _principal_sheet(vectors, lattice, weights))
     narrowest = max(leak, NARROWEST_LEAK)
-    narrowing = np.geomspace(max(max(lattice.shape) / 4, narrowest), narrowest, ORDERING_STEPS)
-    for width in [*narrowing.tolist(), *[leak] * SETTLING_STEPS]:
+    narrowing = np.geomspace(max(max(lattice.shape) / 4, narrowest), narrowest, ordering_steps)
+    for width in [*narrowing.tolist(), *[leak] * settling_steps]:
         node = replace(node, leak=width)
         node = node.centred(vectors, node.encode(vectors), weights)
     return node

@@ -132,14 +132,13 @@ def fit_residual_tree(
 ) -> ResidualTree:
     """Trains each layer on what those above it leave, then all of them together.
 
-    Parameters
-    ----------
-    sequences : each (frame, dimension), in whole roots.
-    shape : each layer's `span` and `edges`, from the root down. Every span divides the root's.
-    lattice : the sites of every node.
-    prices : those at which the tree will encode. The sequences take them in turn.
-    leak : the width of the leakage that keeps the lattices in order, in sites.
-    self_supervision : the rounds of training together.
+    Args:
+        sequences: each (frame, dimension), in whole roots.
+        shape: each layer's `span` and `edges`, from the root down. Every span divides the root's.
+        lattice: the sites of every node.
+        prices: those at which the tree will encode. The sequences take them in turn.
+        leak: the width of the leakage that keeps the lattices in order, in sites.
+        self_supervision: the rounds of training together.
     """
     tree = ResidualTree(lattice, ())
     whole = np.concatenate(sequences)

@@ -15,10 +15,9 @@ from blindsep.ace.node import fit_node
 from blindsep.ace.tree import families
 from blindsep.dsp.arrays import Integers, Real
 
-SITES = 32
+SITES = 32  # so that a parent's table has 1,024 entries, and a whole tree stays in the cache
 LINE = Lattice((SITES,))
-_NEAR, _FAR = LINE.leakage(0.8), LINE.leakage(3.2)
-SWEEPS = 3
+_NEAR, _FAR = LINE.leakage(0.8), LINE.leakage(3.2)  # see _leaked
 STIFFNESS = 30.0
 """The evidence that it takes to move a term half way from its start to what its examples say."""
 
@@ -61,6 +60,7 @@ class TableTree:
             sites.append(events.take(pairs))
 
     def predict(self, leaves: Integers) -> Real:
+        """(example,): the sum of the terms, from (leaf, example) sites."""
         total = np.zeros(leaves.shape[1], np.float32)
         for terms, pairs in zip(self.terms, self.pairs(leaves), strict=True):
             total += terms.take(pairs)
@@ -68,7 +68,13 @@ class TableTree:
 
 
 def fit_tables(leaves: Integers, targets: Real, teacher: Teacher) -> TableTree:
-    """Learns from (leaf, example) sites: first each parent's events, from the leaves up, and then all terms."""
+    """Learns each parent's events, from the leaves up, and then all terms.
+
+    Args:
+        leaves: (leaf, example), sites from 0 to `SITES` - 1.
+        targets: (example,), the numbers to predict.
+        teacher: `MEAN`, `SCALE`, or another way to judge a prediction.
+    """
     targets = targets.astype(np.float32)
     sites, tables = list(leaves), []
     for _, first, second in families(len(leaves)):
@@ -84,11 +90,18 @@ def fit_tables(leaves: Integers, targets: Real, teacher: Teacher) -> TableTree:
 
 
 def refine_tables(
-    tree: TableTree, leaves: Integers, targets: Real, slopes: Slopes, stiffness: float = STIFFNESS
+    tree: TableTree, leaves: Integers, targets: Real, slopes: Slopes, stiffness: float = STIFFNESS, *, sweeps: int = 3
 ) -> TableTree:
-    """Newton's method on one parent's terms at a time. The events stay."""
+    """Newton's method on one parent's terms at a time. The events stay.
+
+    Args:
+        tree: the start, towards which the terms are held by `stiffness`.
+        leaves, targets: as for `fit_tables`.
+        slopes: a `Teacher`'s.
+        sweeps: passes over all parents.
+    """
     seen, sums, terms = list(tree.pairs(leaves)), tree.predict(leaves), tree.terms.astype(float)
-    for _ in range(SWEEPS):
+    for _ in range(sweeps):
         for row, start, pairs in zip(terms, tree.terms, seen, strict=True):
             slope, curvature = (_leaked(pairs, values) for values in slopes(targets, sums))
             step = np.clip((slope - stiffness * (row - start)) / (curvature + stiffness), -0.5, 0.5)

@@ -1,8 +1,8 @@
 """An ACE tree whose parents span time, as a measure of how well a sequence hangs together.
 
-A leaf reads one frame of one sensor, and the first parents fuse the sensors (Luttrell 1997, section 3). Above them,
+A leaf reads one frame of one sensor, and the first parents fuse the sensors (Luttrell 1997, section 4). Above them,
 the parent in layer k reads the events of the layer below at frames t and t + 2^k. There is one at every frame, and
-all of a layer share their tables. Each has its term of the cluster expansion (section 4),
+all of a layer share their tables. Each has its term of the cluster expansion,
 
     log [Pr(a, b) / (Pr(a) Pr(b))]
 
@@ -84,15 +84,14 @@ def fit_temporal_tree(
 ) -> TemporalTree:
     """Trains from the leaves up.
 
-    Parameters
-    ----------
-    sequences : each (frame, sensor, dimension). At least one has 2 ** `layers` frames.
-    lattice : the sites of every node.
-    layers : of parents across time.
-    leak : the leakage with which each node is fitted, in sites.
-    prior : a count that is added to what was seen of a pair, and to what independence predicts.
-    dimensions : how many principal components of a child's reference vector its parent reads. In the paper it reads
-        the lattice coordinates, but those put two like sounds as far apart as two unlike ones.
+    Args:
+        sequences: each (frame, sensor, dimension). At least one has 2 ** `layers` frames.
+        lattice: the sites of every node.
+        layers: of parents across time.
+        leak: the leakage with which each node is fitted, in sites.
+        prior: a count that is added to what was seen of a pair, and to what independence predicts.
+        dimensions: how many principal components of a child's x'(y) its parent reads. In the paper it reads the
+            coordinates of y, but a step on the lattice can be a slight change or a vast one.
     """
     sensors, sites = np.concatenate(sequences).swapaxes(0, 1), lattice.size
     nodes = [fit_node(own[:: 1 + len(own) // LEAF_VECTORS], lattice, leak) for own in sensors]

@@ -2,6 +2,9 @@
 
 With n leaves, nodes 0 to n - 1 are the leaves, node n + i is the parent of nodes 2i and 2i + 1, and the last is the
 root. Events are (vector, node).
+
+A parent's input is the lattice coordinates of its children's events (equation 7), and the objective is the sum of all
+nodes' distortions (equation 6). Minimising that sum as a whole is self-supervision (equations 8 and 9).
 """
 
 from collections.abc import Sequence
@@ -14,7 +17,7 @@ from blindsep.ace.node import Node, fit_node, tally
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.parallel import slices, spread
 
-JOINT_SEARCH_VALUES = 2**19
+JOINT_SEARCH_VALUES = 2**19  # of one batch of the search, which then stays in the cache
 
 
 def families(leaves: int) -> list[tuple[int, int, int]]:
@@ -28,7 +31,12 @@ def even_clusters(dimensions: int, count: int) -> tuple[Integers, ...]:
 
 
 def fuse(channels: Sequence[Real], clusters_each: int = 1) -> tuple[Real, tuple[Integers, ...]]:
-    """Vectors and clusters for data fusion: no leaf spans two sensors, and the root holds one code for them all."""
+    """Vectors and clusters for data fusion: no leaf spans two sensors, and the root holds one code for them all.
+
+    Args:
+        channels: for each sensor, (vector, dimension).
+        clusters_each: leaves for each sensor.
+    """
     offsets = np.cumsum([0, *(channel.shape[1] for channel in channels)])
     parts = (even_clusters(channel.shape[1], clusters_each) for channel in channels)
     return np.hstack(channels), tuple(start + one for start, part in zip(offsets, parts, strict=False) for one in part)
@@ -133,8 +141,15 @@ def fit_tree(
 ) -> Tree:
     """Trains from the leaves up, then all nodes together for `self_supervision` rounds.
 
-    `teacher` is external supervision: for each vector, one that every node should also tell from its event. Its
-    squared error is added to the distortion, so its scale sets its say. The finished tree needs no teacher.
+    Args:
+        vectors: (vector, dimension).
+        clusters: the dimensions that each leaf reads, as from `even_clusters` or `fuse`.
+        lattice: the sites of every node.
+        leak: the width of the leakage, in sites. A parent can only make sense of children that are in order.
+        link: the weight of a parent's distortion beside a leaf's.
+        self_supervision: rounds of `Tree.encode_jointly` and `Tree.centred`.
+        teacher: external supervision, as (vector, any): what every node should also tell from its event. Its squared
+            error is added to the distortion, so its scale sets its say. The finished tree needs no teacher.
     """
     tree = Tree(tuple(clusters), (fit_node(vectors[:, clusters[0]], lattice, leak),), link)
     events = np.zeros((len(vectors), 2 * len(clusters) - 1), np.intp)

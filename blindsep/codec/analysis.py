@@ -18,6 +18,7 @@ DEEPEST_OCTAVES = 16
 JUDGED_SHARE = 0.65
 """Blocks are chosen by the low end of the spectrum that takes this share of the bits."""
 DRAFT_ZERO = 1.1
+"""In steps. The draft rounds less than this to zero, about as the trellis will."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Analysis:
         self.coefficients = np.ascontiguousarray(mdct(samples, *grid(layout, self.tokens, source.first, source.last)))
         turn(self.coefficients, self.scales, layout, self.angles)
         self.envelope = exponents(band_means(self.coefficients, self.coefficients, self.scales, layout))
-        if tuning.caution:
-            self.envelope -= tuning.caution * self._unsteadiness(powers + np.float32(4 ** (-octaves - 5)))
+        if tuning.pre_echo_guard:
+            self.envelope -= tuning.pre_echo_guard * self._unsteadiness(powers + np.float32(4 ** (-octaves - 5)))
         self.loudest = float(np.log2(np.abs(self.coefficients).max() + 2**-10)) + source.octaves
         self.finest = round((self.loudest - DEEPEST_OCTAVES / freedom) * PER_OCTAVE)
 
@@ -78,8 +79,8 @@ class Analysis:
         unsteadiness: Real = 4 * np.log2(mean * inverse**2)
         return unsteadiness
 
-    def quantised(self, coarseness: int, noting: bool = False) -> Quantised:
-        """With `noting`, it keeps the leaves of the trees, for training."""
+    def quantised(self, coarseness: int, keep_leaves: bool = False) -> Quantised:
+        """With `keep_leaves`, it keeps the leaves of the trees, for training."""
         shaping = self.scheme.shaping
         level = max(coarseness, self.finest) / PER_OCTAVE
         # The envelope's levels reach only so far down. Past that the steps shrink alone.
@@ -95,13 +96,13 @@ class Analysis:
         )
         coder = packet.new_writer()
         widths = np.maximum(np.diff(self.scheme.layout.edges), 1)[self.scales]
-        thrift = (self.tuning.thrift * (16 / widths) ** 0.5).astype(np.float32)
-        envelope_leaves = packet.walk_envelope(coder, wanted, thrift, noting)
+        level_price = (self.tuning.level_price * (16 / widths) ** 0.5).astype(np.float32)
+        envelope_leaves = packet.walk_envelope(coder, wanted, level_price, keep_leaves)
         scaled = coefficients / GAINS.take(packet.steps) * (packet.ratios > 0)
         # A pure tone at the edge of its band gets much of its quiet neighbour's step.
         if (excess := max(scaled.max(), -scaled.min()) / (2 * LARGEST - 2)) > 1:
-            return self.quantised(round(PER_OCTAVE * (level + (np.log2(excess) + 0.5) / shaping.freedom)), noting)
-        leaves = packet.walk_coefficients(coder, self._values(packet, scaled), noting)
+            return self.quantised(round(PER_OCTAVE * (level + (np.log2(excess) + 0.5) / shaping.freedom)), keep_leaves)
+        leaves = packet.walk_coefficients(coder, self._values(packet, scaled), keep_leaves)
         return Quantised(packet, packet.to_bytes(coder), scaled, envelope_leaves, leaves)
 
     def _tops(self, coefficients: Real, wanted: Real) -> Integers:

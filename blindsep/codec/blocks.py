@@ -17,9 +17,13 @@ from blindsep.dsp.mdct import dct4, slope
 MARGIN_UNITS = 1 << SCALES - 1
 """The samples reach this far beyond the chunk on each side."""
 WEIGHT_SCALE = 1
+"""Steps are judged in blocks of this scale: short enough to show the quiet before an onset."""
 OVERLAPS_TRIED = 3
+"""The longest of the four that the format allows. Each costs two transforms."""
 SHARPNESS = 2.0
+"""Scales the weights to where the estimate of bits bends as the quantiser does."""
 LARGEST_BY_MATRIX = 128
+"""Up to this size a matrix product beats the FFT."""
 f32 = np.float32
 
 

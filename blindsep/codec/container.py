@@ -157,7 +157,9 @@ def read_header(file: IO[bytes], name: str) -> Header:
     if not is_first:
         form, mark, metadata_bytes, mode, lowest, highest = _SINCE_2.unpack_from(data, _HEADER.size)
         # A number that names nothing wraps round, and then fails the comparison below.
-        header = replace(header, sample_format=SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)], mode=MODES[mode % len(MODES)])
+        header = replace(
+            header, sample_format=SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)], mode=MODES[mode % len(MODES)]
+        )
         header = replace(header, mark=mark, metadata_bytes=metadata_bytes, peaks=(lowest, highest))
     if not (_is_possible(header) and data.startswith(header.to_bytes())):
         raise InputError(f"{name} is damaged in its header, so nothing in it can be recovered.")

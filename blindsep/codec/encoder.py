@@ -20,7 +20,9 @@ BATCH_VALUES = 2**20
 SILENCE_OCTAVES = 11
 """A packet this far (66 dB) under the loudest earns the file no bytes."""
 CLOSE_ENOUGH = 0.003
+"""The share of its bytes that a file may leave unused."""
 MOST_TRIES = 16
+"""More than halving needs to search the whole range of coarseness."""
 
 Progress = Callable[[int, int], None]
 

@@ -123,14 +123,14 @@ def walk_envelope(
     tops: Integers,
     levels: Integers,
     wanted: Real,
-    thrift: Real,
+    level_price: Real,
     usual: Integers,
     sites: Integers,
     record: Integers,
 ) -> None:
     """Codes `levels`, (2 + block, channel, band), whose first two blocks are zero.
 
-    The writer picks each level near `wanted`, at the least squared error plus `thrift` times its cost in nats.
+    The writer picks each level near `wanted`, at the least squared error plus `level_price` times its cost in nats.
     `usual` is (channel, band) zeros, for a slow mean in sixteenths.
     """
     noted = 0
@@ -158,7 +158,7 @@ def walk_envelope(
                     target = wanted[block, channel, band]
                     for choice in range(max(int(target) - 1, 0), min(int(target) + 3, TOKENS)):
                         token = (choice - last + 16) & 31
-                        cost = (choice - target) ** 2 - thrift[block, band] * np.log(row[token + 1] - row[token])
+                        cost = (choice - target) ** 2 - level_price[block, band] * np.log(row[token + 1] - row[token])
                         if cost < least:
                             level, least = choice, cost
                 token = _token(coder, data, row, (level - last + 16) & 31)

@@ -89,11 +89,11 @@ class Packet:
         entropy.walk_blocks(coder.state, coder.data, self.scheme.table("blocks"), self.tokens, units)
         return coder
 
-    def walk_envelope(self, coder: Coder, wanted: Real, thrift: Real, noting: bool = False) -> Integers:
+    def walk_envelope(self, coder: Coder, wanted: Real, level_price: Real, keep_leaves: bool = False) -> Integers:
         """Codes the levels, and derives the steps. Returns the leaves that it was asked to note."""
         layout, shaping, tables = self.scheme.layout, self.scheme.shaping, self.scheme.model.prepared
         levels = np.zeros((2 + len(self.tokens), len(self.tops), layout.bands), np.int64)
-        record = np.full((levels.size * noting, ENVELOPE_LEAVES + 2), -1, np.int8)
+        record = np.full((levels.size * keep_leaves, ENVELOPE_LEAVES + 2), -1, np.int8)
         if shaping.spacing:
             usual, sites = np.zeros(levels.shape[1:], np.int64), np.zeros(2 * ENVELOPE_LEAVES, np.int64)
             tree, sums = tables["envelope_tree"], tables["envelope_counts"]
@@ -107,7 +107,7 @@ class Packet:
                 self.tops,
                 levels,
                 wanted,
-                thrift,
+                level_price,
                 usual,
                 sites,
                 record,
@@ -132,14 +132,14 @@ class Packet:
         )
         return record[record[:, 0] >= 0]
 
-    def walk_coefficients(self, coder: Coder, values: Integers, noting: bool = False) -> Integers:
+    def walk_coefficients(self, coder: Coder, values: Integers, keep_leaves: bool = False) -> Integers:
         """Codes the values, and finds their classes. Returns the leaves that it was asked to note."""
         layout = self.scheme.layout
         self.values, self.classes = values, np.zeros(values.shape, np.uint8)
         longest = layout.edges[-1, -1]
         memory = np.zeros((len(values), 2, longest), np.int64)
         near = np.zeros((3, longest + 2 * entropy.MARGIN), np.int32)
-        record = np.empty((np.count_nonzero(self.ratios) if noting else 0, COEFFICIENT_LEAVES + 2), np.int8)
+        record = np.empty((np.count_nonzero(self.ratios) if keep_leaves else 0, COEFFICIENT_LEAVES + 2), np.int8)
         entropy.walk_coefficients(
             coder.state,
             coder.data,

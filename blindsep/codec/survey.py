@@ -19,6 +19,7 @@ from blindsep.dsp.parallel import slices
 from blindsep.dsp.signal import BLOCK_VALUES, Signal
 
 SURVEY_SCALE = 3
+"""Blocks of middling length, which suit speech and music tolerably."""
 COARSEST = HIGHEST_PIVOT
 GRID = np.arange(LOWEST_PIVOT, COARSEST + 1, PER_OCTAVE // 2)
 """The values of coarseness at which costs are guessed."""
@@ -29,6 +30,7 @@ LEAST_OFFSET = 0.05
 FLAT_BYTES = 200
 """Room for a packet that holds an offset alone."""
 TINY = 1e-24
+"""A power far under any in a source, which is scaled to a peak near 1."""
 
 
 @dataclass(frozen=True)

@@ -15,17 +15,19 @@ from blindsep.choices import TUNES
 from blindsep.codec.analysis import Analysis
 from blindsep.codec.container import Header
 from blindsep.codec.layout import SEAM_SCALE
-from blindsep.codec.lessons import Lesson
 from blindsep.codec.model import CORRECTED, NOISE_UNITS, TABLES, CodingModel, pack, unpack
 from blindsep.codec.packet import Scheme
 from blindsep.codec.survey import GRID, coarseness_for, read_source, survey
 from blindsep.codec.symbols import BASES, CLASSES, OVERLAP_CHOICES, PRECISION, RATIO_LEAF, RAW_BITS, TOKENS
+from blindsep.codec.training_set import TrainingClip
 from blindsep.codec.tuning import tuning_for
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.parallel import spread
 
 MOST_EXAMPLES = 6_000_000
+"""Coefficients, which then take about 150 MB."""
 LARGEST_TAUGHT = 4000
+"""In steps. A few larger values would rule the mean of their pair."""
 CLASSES_APART = 6
 """A unit of the sum, while a tree is refined."""
 ADAPTING = 1000.0, 300.0
@@ -73,7 +75,7 @@ def _refined(packed: Integers, counts: Integers, leaves: Integers, symbols: Inte
 _MAGNITUDES, _CHANGES = _Scale(SCALE, 36, 6), _Scale(MEAN, 40, 5)
 
 
-class _Notes(NamedTuple):
+class _Observations(NamedTuple):
     """What the encoder met. A record's row is its leaves, its variant and its token."""
 
     blocks: Integers
@@ -86,16 +88,16 @@ class _Notes(NamedTuple):
 
 
 def train(
-    lessons: Sequence[Lesson], start: CodingModel | None = None, progress: Callable[[int, int], None] | None = None
+    clips: Sequence[TrainingClip], start: CodingModel | None = None, progress: Callable[[int, int], None] | None = None
 ) -> CodingModel:
     """From nothing, or by adapting `start`, which needs far less material."""
     model, rounds = start or blank_model(), 2 if start else 4
     schedule = [(number, tune) for number in range(1, rounds + 1) for tune in TUNES]
     for done, (number, tune) in enumerate(schedule, 1):
-        most = MOST_EXAMPLES // len(lessons) // (1 if number == rounds else 4)
-        heard = chain.from_iterable(spread(partial(_observe, model=model, tune=tune, most=most), lessons))
+        most = MOST_EXAMPLES // len(clips) // (1 if number == rounds else 4)
+        heard = chain.from_iterable(spread(partial(_observe, model=model, tune=tune, most=most), clips))
         if columns := list(zip(*heard, strict=True)):
-            model = CodingModel({**model.tables, **_learn(tune, start, _Notes(*map(np.concatenate, columns)))})
+            model = CodingModel({**model.tables, **_learn(tune, start, _Observations(*map(np.concatenate, columns)))})
         if progress:
             progress(done, len(schedule))
     return model
@@ -118,22 +120,22 @@ def blank_model() -> CodingModel:
     return CodingModel(tables)
 
 
-def _observe(lesson: Lesson, model: CodingModel, tune: str, most: int) -> list[_Notes]:
+def _observe(clip: TrainingClip, model: CodingModel, tune: str, most: int) -> list[_Observations]:
     """Encodes each packet, and keeps up to `most` of the coefficients."""
-    signal, tuning = lesson.signal, tuning_for(tune, lesson.kbps, lesson.signal)
+    signal, tuning = clip.signal, tuning_for(tune, clip.kbps, clip.signal)
     header = Header(signal.channels, signal.rate, signal.length, model.hash, tuning.shaping)
     scheme = Scheme(header.layout, tuning.shaping, model)
     sources = [read_source(signal, header, packet) for packet in range(header.packets)]
     sources = [source for source in sources if source.samples.any()]
     curve = sum((survey(source, header.layout, tuning.shaping)[0] for source in sources), np.zeros(len(GRID)))
-    size = lesson.kbps * 125 * signal.seconds
+    size = clip.kbps * 125 * signal.seconds
     coarseness = coarseness_for(curve, size)
     analyses = [Analysis(source, scheme, tuning, coarseness) for source in sources]
     used = sum(len(analysis.quantised(coarseness).payload) for analysis in analyses)
     coarseness = coarseness_for(curve, size * size / (used + 1))  # the survey can be far out on unusual sound
-    notes = []
+    observed = []
     for analysis in analyses:
-        coded = analysis.quantised(coarseness, noting=True)
+        coded = analysis.quantised(coarseness, keep_leaves=True)
         packet, record = coded.packet, coded.coefficient_leaves
         overlaps = np.append(SEAM_SCALE, (packet.scales - packet.tokens % OVERLAP_CHOICES)[:-1])
         # The walk goes block by block, and through the channels within each.
@@ -142,14 +144,16 @@ def _observe(lesson: Lesson, model: CodingModel, tune: str, most: int) -> list[_
         kept = np.random.default_rng(len(record)).permutation(len(record))[: most // len(sources)]
         at = channels[order[kept]], places[order[kept]]
         blocks = overlaps * TOKENS + packet.tokens
-        notes.append(_Notes(blocks, coded.envelope_leaves, record[kept], abs(packet.values[at]), abs(coded.scaled[at])))
-    return notes
+        observed.append(
+            _Observations(blocks, coded.envelope_leaves, record[kept], abs(packet.values[at]), abs(coded.scaled[at]))
+        )
+    return observed
 
 
-def _learn(tune: str, start: CodingModel | None, notes: _Notes) -> dict[str, Integers]:
+def _learn(tune: str, start: CodingModel | None, observed: _Observations) -> dict[str, Integers]:
     fallback = (start or blank_model()).tables
     borrowed, stiffness = ADAPTING if start else (BORROWED, STIFFNESS)
-    tables = {f"{tune}_blocks": _counted(notes.blocks, fallback[f"{tune}_blocks"], borrowed)}
+    tables = {f"{tune}_blocks": _counted(observed.blocks, fallback[f"{tune}_blocks"], borrowed)}
 
     def teach(name: str, scale: _Scale, record: Integers, targets: Real) -> Integers:
         sites = np.ascontiguousarray(record[:, :-2].T)
@@ -167,15 +171,15 @@ def _learn(tune: str, start: CodingModel | None, notes: _Notes) -> dict[str, Int
         tables[f"{name}_tree"] = packed
         return classes
 
-    if len(notes.envelope):
-        teach("envelope", _CHANGES, notes.envelope, notes.envelope[:, -1] - 16.0)
-    if len(notes.coefficients):
-        classes = teach(tune, _MAGNITUDES, notes.coefficients, np.minimum(notes.values, LARGEST_TAUGHT))
-        errors, zero = notes.sizes - notes.values, notes.values == 0
-        cells = classes * CORRECTED + np.minimum(notes.values, CORRECTED) - 1
+    if len(observed.envelope):
+        teach("envelope", _CHANGES, observed.envelope, observed.envelope[:, -1] - 16.0)
+    if len(observed.coefficients):
+        classes = teach(tune, _MAGNITUDES, observed.coefficients, np.minimum(observed.values, LARGEST_TAUGHT))
+        errors, zero = observed.sizes - observed.values, observed.values == 0
+        cells = classes * CORRECTED + np.minimum(observed.values, CORRECTED) - 1
         tables[f"{tune}_corrections"] = _means(cells[~zero], 64 * errors[~zero], fallback[f"{tune}_corrections"])
         if tune == "listening":
-            cells = classes * SITES + notes.coefficients[:, RATIO_LEAF]
+            cells = classes * SITES + observed.coefficients[:, RATIO_LEAF]
             tables["noise"] = _means(cells[zero], NOISE_UNITS * errors[zero], fallback["noise"])
     return tables
 

@@ -15,29 +15,32 @@ class Tuning:
     shaping: Shaping
     price: float
     """The squared error, in steps, that is worth one bit of a coefficient."""
-    thrift: float = 0.0
+    level_price: float = 0.0
     """The squared error, in levels, that is worth one nat of the envelope."""
     block_bits: float = 0.0
     """About what a block's envelope costs."""
-    caution: float = 0.0
+    pre_echo_guard: float = 0.0
     """How far a block's envelope leans from its mean towards its quietest moment, against pre-echo."""
 
 
 WAVEFORM = Tuning(Shaping(), price=0.38)
+"""The numbers of each tuning were found by search: this one by SNR, and the next two by PESQ and Zimtohrli."""
 LEAN = Tuning(
     Shaping(spacing=8, depth=20, by_block=20, by_band=17, tilt=42, fill=22),
     price=0.62,
-    thrift=0.3,
+    level_price=0.3,
     block_bits=10,
-    caution=0.5,
+    pre_echo_guard=0.5,
 )
 """For speech at low rates: the bits go to its lower harmonics."""
 RICH = replace(LEAN, shaping=Shaping(spacing=8, depth=32, by_block=23, by_band=20, tilt=16, fill=32), price=0.48)
 """For music, ambience and high rates: noise lies more evenly under every band, and every band keeps its level."""
 LEAN_KBPS, RICH_KBPS = 24, 44
+"""For one channel. Between these the two shapings blend."""
 RICH_SWING_DB, LEAN_SWING_DB = 15, 22
 """Speech has gaps between its words, so within three seconds its level swings further than that of most music."""
 PROBES, PROBE_FRAMES, FRAMES_PER_S = 24, 96, 32
+"""Probes of 3 s, evenly spread: `dsp.excerpt` would pick the stretches that have the fewest gaps."""
 
 
 def tuning_for(tune: str, kbps: float, signal: Signal) -> Tuning:

@@ -25,6 +25,7 @@ from blindsep.report.page import Column, render_page
 
 MOST_ROWS = 200
 LEAD_IN_S = 2
+"""A clip starts this long before its moment."""
 PATH_NODES = 16
 """A longer path would hide the map."""
 

@@ -81,13 +81,13 @@ def ace_train(
 def _for_coding(
     recordings: Iterator[Recording], count: int, kbps: float | None, from_scratch: bool, progress: Progress | None
 ) -> CodingModel:
-    from blindsep.codec.lessons import choose_lessons
     from blindsep.codec.training import train
+    from blindsep.codec.training_set import choose_training_set
 
-    lessons = choose_lessons(recordings, count, kbps, thorough=from_scratch)
-    if not lessons:
+    clips = choose_training_set(recordings, count, kbps, thorough=from_scratch)
+    if not clips:
         raise InputError("The recordings are silent.")
-    return train(lessons, None if from_scratch else read_coding_model(None), progress=progress)
+    return train(clips, None if from_scratch else read_coding_model(None), progress=progress)
 
 
 def _for_scoring(recordings: Iterator[Recording], label_files: Sequence[PathLike]) -> ScoringModel:

@@ -181,7 +181,7 @@ def test_the_reader_finds_the_writers_values_and_the_librarys_classes(tune):
     signal, tuning = Samples(voices(1, 2).astype(np.float32), RATE), TUNINGS[tune]
     header = Header(1, RATE, signal.length, MODEL.hash, tuning.shaping)
     scheme = Scheme(header.layout, tuning.shaping, MODEL)
-    coded = Analysis(read_source(signal, header, 0), scheme, tuning, -500).quantised(-500, noting=True)
+    coded = Analysis(read_source(signal, header, 0), scheme, tuning, -500).quantised(-500, keep_leaves=True)
     packet = read_packet(scheme, coded.payload, 1, len(header.samples_of(0)) // header.layout.unit)
     assert np.count_nonzero(packet.values) > 1000
     np.testing.assert_array_equal(packet.values, coded.packet.values)

@@ -7,7 +7,7 @@ from blindsep.codec.container import NARROW_RATE
 from blindsep.codec.speech.pitch import UNVOICED
 from blindsep.codec.speech.resampling import at_rate
 from blindsep.codec.speech.vocoder import vocoder_at
-from blindsep.dsp.excerpt import excerpt
+from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.signal import Samples, Signal
 
 HEARD_S, STRETCH_S = 24, 3
@@ -26,7 +26,7 @@ LEAST_UNVOICED = 0.1
 def is_speech(signal: Signal) -> bool:
     """Of a mono signal. Silence counts as speech, since it suits either mode."""
     vocoder = vocoder_at(NARROW_RATE)
-    heard = at_rate(Samples(np.hstack(excerpt(signal, HEARD_S, STRETCH_S)), signal.rate), NARROW_RATE)
+    heard = at_rate(Samples(np.hstack(read_stretches(signal, HEARD_S, STRETCH_S)), signal.rate), NARROW_RATE)
     frames = vocoder.analyse(heard, range(heard.length // vocoder.frame + RUN), PITCH_PRICE)
     if not (sounding := np.count_nonzero(frames.levels.any(1))):
         return True
