@@ -1,6 +1,6 @@
-"""The codec beside Opus, at the sizes of real files, and what a model of one's own gains.
+"""The codec beside Opus, at the sizes of real files, what a model of one's own gains, and what its tree does.
 
-    python -m benchmarks.codec [--speech DIR] [--music DIR] [--only speech|waveform|music|own]
+    python -m benchmarks.codec [--speech DIR] [--music DIR] [--only speech|waveform|music|own|contexts]
 
 Needs opus-tools. Opus's files have no padding or tags, and its size is given, since it may overshoot.
 """
@@ -12,6 +12,7 @@ import numpy as np
 import soundfile
 from pesq import pesq
 from pystoi import stoi
+from scipy.optimize import nnls
 
 from benchmarks.common.machines import machine
 from benchmarks.common.material import RATE, Material, audio_files, load, parser
@@ -19,6 +20,12 @@ from benchmarks.common.processes import scratch, write
 from benchmarks.common.scores import snr
 from benchmarks.common.tables import heading, row
 from blindsep import Output, ace_encode, ace_train
+from blindsep.codec.model import unpack
+from blindsep.codec.symbols import BASES, CLASSES, RATIO_LEAF, RAW_BITS, THRESHOLDS, TOKENS
+from blindsep.codec.training import observe
+from blindsep.codec.training_set import TrainingClip
+from blindsep.dsp.signal import Samples
+from blindsep.jobs.ace_models import read_coding_model
 
 SECONDS = 12
 MUSIC_RATE = 48000
@@ -107,12 +114,45 @@ def own(material, count):
         row(name, kbps, *np.mean(figures, 0).tolist(), digits=2)
 
 
+def contexts(material, count):
+    """The same coefficients, with their histograms picked by the tree or by an ordinary context model.
+
+    That takes a weighted sum of the sizes that the tree's leaves see, in quarters of an octave, beside the envelope.
+    Half of the clips give the weights and the histograms of both, and the other half are coded.
+    """
+    heading("Bits for coefficients, beside the tree's", "material", "tune", "kbit/s", "ordinary contexts", "none")
+    model, rng, sizes = read_coding_model(None), material.draw("contexts"), np.array([0, *THRESHOLDS])
+    talk, tunes = material.speech(2 * count, SECONDS, rng), material.music(min(count, 10), SECONDS, rng, MUSIC_RATE)
+    cases = ("speech", talk, RATE, "listening", 8), ("speech", talk, RATE, "waveform", 16)
+    for name, clips, rate, tune, kbps in (*cases, ("music", tunes, MUSIC_RATE, "listening", 48)):
+        heard = [observe(TrainingClip(Samples(clip[None], rate), kbps), model, tune, 10**6) for clip in clips]
+        halves = [
+            np.concatenate([one.coefficients for own in half for one in own]) for half in (heard[::2], heard[1::2])
+        ]
+        record, taught = np.concatenate(halves).astype(int), slice(len(halves[0]))
+        odd, tokens = record[:, -2:].T
+        around = sizes[record[:, [0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11]]]
+        say = 1 / (8 + around[taught].mean(1))  # or the few largest values would set the weights
+        weights = nnls(around[taught] * say[:, None], 32 * BASES[tokens[taught]] * say)[0]
+        by_sum = np.round(4 * np.log2(1 + around @ weights)).astype(int) * 16 + record[:, RATIO_LEAF] // 2
+        by_tree = np.clip(unpack(model.tables[f"{tune}_tree"]).predict(record[:, :-2].T) // 8, 0, CLASSES - 1)
+        totals = []
+        for context in by_tree.astype(int), by_sum, 0 * by_sum:
+            counts = np.full((context.max() + 1, 2, TOKENS), 0.02)
+            np.add.at(counts, (context[taught], odd[taught], tokens[taught]), 1)
+            bits = (
+                np.log2(counts.sum(2, keepdims=True) / counts)[context, odd, tokens] + RAW_BITS[tokens] + (tokens > 0)
+            )
+            totals.append(bits[taught.stop :].sum())
+        row(name, tune, kbps, *(f"{total / totals[0] - 1:+.1%}" for total in totals[1:]))
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--clips", type=int, default=12)
     args = options.parse_args()
     args.speech, args.music = (folder and folder.resolve() for folder in (args.speech, args.music))
     with scratch():
-        for part in (speech, waveform, music, own):
+        for part in (speech, waveform, music, own, contexts):
             if args.only in part.__name__:
                 part(Material.chosen(args), args.clips)

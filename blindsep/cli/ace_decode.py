@@ -30,7 +30,9 @@ def command(shared: Shared, **options: Any) -> None:
 
     Each INPUT becomes NAME.decoded.wav beside it, in 16 bits unless it is very quiet or --format says otherwise.
     """
+    from blindsep.cli.ace_notices import show_notices
     from blindsep.cli.run import run_each
     from blindsep.jobs.ace_decode import ace_decode
 
+    show_notices(shared)
     run_each(shared, ace_decode, ".decoded.wav", **options)

@@ -1,5 +1,6 @@
 """`blindsep ace-encode`"""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -35,7 +36,17 @@ def command(shared: Shared, **options: Any) -> None:
     Each INPUT becomes NAME.ace beside it. The coding is lossy; length and timing come back exact. From 0.5 to 3 kbit/s,
     mono speech goes through a vocoder.
     """
+    from blindsep.cli.ace_notices import show_notices
     from blindsep.cli.run import run_each
     from blindsep.jobs.ace_encode import ace_encode
 
-    run_each(shared, ace_encode, ".ace", **options)
+    show_notices(shared)
+    is_batch = options["codes"] and len(shared.inputs) > 1
+    run_each(shared, _with_own_codes if is_batch else ace_encode, ".ace", **options)
+
+
+def _with_own_codes(source: str, output: Any, codes: str, **options: Any) -> Any:
+    """Among several recordings, each one's tokens get its name in front, as its report does."""
+    from blindsep.jobs.ace_encode import ace_encode
+
+    return ace_encode(source, output, codes=Path(codes).with_name(f"{Path(source).stem}.{Path(codes).name}"), **options)

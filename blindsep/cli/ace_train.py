@@ -34,7 +34,9 @@ def command(shared: Shared, **options: Any) -> None:
     A model for coding makes ace-encode better on sound like the INPUTs. A model for scoring tells ace-score what is
     normal, or with --labels what each sound is called. -o names the model's file.
     """
+    from blindsep.cli.ace_notices import show_notices
     from blindsep.cli.run import run_together
     from blindsep.jobs.ace_train import ace_train
 
+    show_notices(shared)
     run_together(shared, ace_train, None, **options)

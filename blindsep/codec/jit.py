@@ -1,11 +1,13 @@
 """Compiles the loops that no matrix product can replace. Import this only when the work starts: numba loads slowly."""
 
+import logging
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from blindsep.errors import BlindsepError
 
@@ -17,6 +19,25 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 if numba.config.DISABLE_JIT:  # interpreted, the integers would overflow at other widths
     raise BlindsepError("The codec cannot run with NUMBA_DISABLE_JIT set. Unset it.")
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """numba tells it of every compilation, and of none that the cache spares."""
+
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+            _announce()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("blindsep").info("compiling the codec, which takes about 10 s, once after installing")
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function, **options: Any) -> Function:

@@ -75,7 +75,7 @@ def _refined(packed: Integers, counts: Integers, leaves: Integers, symbols: Inte
 _MAGNITUDES, _CHANGES = _Scale(SCALE, 36, 6), _Scale(MEAN, 40, 5)
 
 
-class _Observations(NamedTuple):
+class Observations(NamedTuple):
     """What the encoder met. A record's row is its leaves, its variant and its token."""
 
     blocks: Integers
@@ -95,9 +95,9 @@ def train(
     schedule = [(number, tune) for number in range(1, rounds + 1) for tune in TUNES]
     for done, (number, tune) in enumerate(schedule, 1):
         most = MOST_EXAMPLES // len(clips) // (1 if number == rounds else 4)
-        heard = chain.from_iterable(spread(partial(_observe, model=model, tune=tune, most=most), clips))
+        heard = chain.from_iterable(spread(partial(observe, model=model, tune=tune, most=most), clips))
         if columns := list(zip(*heard, strict=True)):
-            model = CodingModel({**model.tables, **_learn(tune, start, _Observations(*map(np.concatenate, columns)))})
+            model = CodingModel({**model.tables, **_learn(tune, start, Observations(*map(np.concatenate, columns)))})
         if progress:
             progress(done, len(schedule))
     return model
@@ -120,7 +120,7 @@ def blank_model() -> CodingModel:
     return CodingModel(tables)
 
 
-def _observe(clip: TrainingClip, model: CodingModel, tune: str, most: int) -> list[_Observations]:
+def observe(clip: TrainingClip, model: CodingModel, tune: str, most: int) -> list[Observations]:
     """Encodes each packet, and keeps up to `most` of the coefficients."""
     signal, tuning = clip.signal, tuning_for(tune, clip.kbps, clip.signal)
     header = Header(signal.channels, signal.rate, signal.length, model.hash, tuning.shaping)
@@ -145,12 +145,12 @@ def _observe(clip: TrainingClip, model: CodingModel, tune: str, most: int) -> li
         at = channels[order[kept]], places[order[kept]]
         blocks = overlaps * TOKENS + packet.tokens
         observed.append(
-            _Observations(blocks, coded.envelope_leaves, record[kept], abs(packet.values[at]), abs(coded.scaled[at]))
+            Observations(blocks, coded.envelope_leaves, record[kept], abs(packet.values[at]), abs(coded.scaled[at]))
         )
     return observed
 
 
-def _learn(tune: str, start: CodingModel | None, observed: _Observations) -> dict[str, Integers]:
+def _learn(tune: str, start: CodingModel | None, observed: Observations) -> dict[str, Integers]:
     fallback = (start or blank_model()).tables
     borrowed, stiffness = ADAPTING if start else (BORROWED, STIFFNESS)
     tables = {f"{tune}_blocks": _counted(observed.blocks, fallback[f"{tune}_blocks"], borrowed)}

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.fft import dct
 
+from tests.ace.speech_by_the_book import decode_speech
+
 HERTZ = "0 200 400 620 870 1150 1500 1900 2400 3000 3700 4500 5500 6700 8000 9700 11800 14200 17000 20500 30000"
 SITES = "1 2 3 4 6 8 10 13 16 20 25 31 38 47 58 72 90 112 142 180 230 300 400 540 750 1100 1700 2800 5000 10000 24000"
 HERTZ, SITES = ([*map(int, words.split())] for words in (HERTZ, SITES))
@@ -205,10 +207,28 @@ def read_packet(file, number, payload, channels, samples):
 def decode(data, model):
     """(channel, sample), from the bytes of a file and the arrays of its model."""
     magic, channels, rate, length, wanted, *shaping = struct.unpack_from("<5sBIQ8s6B", data)
-    fields, skipped = {b"\x89ACE\x01": (32, 0), b"\x89ACE\x02": (45, int.from_bytes(data[41:45], "little"))}[magic]
-    names = [f"{tune}_{name}" for tune in ("listening", "waveform") for name in FOR_EACH_TUNE] + [*SHARED]
+    fields, skipped, mode, *peaks = 32, 0, 0, -np.inf, np.inf
+    if magic != b"\x89ACE\x01":
+        assert magic == b"\x89ACE\x02"
+        fields, skipped, mode, *peaks = 54, *struct.unpack_from("<IB2f", data, 41)
     assert data[fields : fields + 4] == struct.pack("<I", zlib.crc32(data[:fields]))
+    names = [f"{tune}_{name}" for tune in ("listening", "waveform") for name in FOR_EACH_TUNE] + [*SHARED]
+    names = [f"layer{layer}" for layer in range(7)] if mode else names
     assert wanted == hashlib.sha256(b"".join(model[name].tobytes() for name in names)).digest()[:8]
+    payloads, offset = [], fields + 4 + skipped
+    while offset < len(data):
+        marker, number, size = struct.unpack_from("<2sII", data, offset)
+        end = offset + 10 + size
+        check = struct.pack("<I", zlib.crc32(data[:fields] + data[offset:end]))
+        assert (marker, number, data[end : end + 4]) == (b"\xac\x50", len(payloads), check)
+        payloads.append(data[offset + 10 : end])
+        offset = end + 4
+    if mode:
+        return decode_speech(payloads, model, rate, length).clip(*peaks)
+    return decode_transform(payloads, model, channels, rate, length, shaping).clip(*peaks)
+
+
+def decode_transform(payloads, model, channels, rate, length, shaping):
     file = SimpleNamespace(
         **dict(zip(("spacing", "depth", "by_block", "by_band", "tilt", "fill"), shaping, strict=True)),
         **{name: model[f"{'listening' if shaping[0] else 'waveform'}_{name}"].tolist() for name in FOR_EACH_TUNE},
@@ -219,24 +239,17 @@ def decode(data, model):
     )
     x = np.zeros((channels, length + -length % (4 * file.unit)))
     constants = np.zeros_like(x)
-    pairs, offset, edges = (channels + 1) // 2, fields + 4 + skipped, {}
-    while offset < len(data):
-        marker, number, size = struct.unpack_from("<2sII", data, offset)
-        end = offset + 10 + size
-        assert (marker, data[end : end + 4]) == (
-            b"\xac\x50",
-            struct.pack("<I", zlib.crc32(data[:fields] + data[offset:end])),
-        )
+    pairs, edges = (channels + 1) // 2, {}
+    for number, payload in enumerate(payloads):
         start, first = number // pairs * 2048 * file.unit, 2 * (number % pairs)
         own = x[first : first + 2, start : start + 2048 * file.unit]
         edges[first, start] = 4 * file.unit
-        if size:
-            blocks, own[:] = read_packet(file, number, data[offset + 10 : end], *own.shape)
-            offsets = np.frombuffer(data, "<f4", len(own), offset + 13)
+        if payload:
+            blocks, own[:] = read_packet(file, number, payload, *own.shape)
+            offsets = np.frombuffer(payload, "<f4", len(own), 3)
             constants[first : first + 2, start : start + own.shape[1]] = offsets[:, None]
             for block in blocks:
                 edges[first, start := start + block.size] = block.overlap
-        offset = end + 4
     for (first, edge), overlap in edges.items():
         if 0 < edge < x.shape[1]:
             ramp, rows, half = (np.arange(overlap) + 0.5) / overlap, x[first : first + 2], overlap // 2

@@ -1,6 +1,6 @@
 """Fuzzes the .ace parser and the model loader with atheris (`pip install atheris`).
 
-    python -m tests.fuzz.run container|payload|archive|tables [-max_total_time=60]
+    python -m tests.fuzz.run container|payload|speech|voice|archive|tables [-max_total_time=60]
 
 The kernels are compiled with bounds checks, into a cache of their own, so that a stray index is an error.
 """

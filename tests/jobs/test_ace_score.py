@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,9 @@ import soxr
 
 from blindsep import InputError, OptionError, Output, ace_encode, ace_score, ace_train
 from blindsep.anomaly import training as scorer_training
+from blindsep.dsp.signal import Samples
 from blindsep.io.text import read_labels
+from blindsep.jobs.ace_models import read_scoring_model
 from tests.signals import RATE, voices, write
 
 
@@ -106,6 +109,56 @@ def test_two_microphones_that_stop_agreeing_are_unusual(folder):
     assert not ace_score(sound, model="pair.npz", rate=RATE).stretches
     sound[1] = np.roll(sound[1], 5 * RATE // 2)
     assert ace_score(sound, model="pair.npz", rate=RATE).evidence["median_score"] > 1
+
+
+def strokes(seed, tune):
+    """Bursts of three colours over a hiss, one to each letter and 0.6 s apart. A space is a rest."""
+    rng, time = np.random.default_rng(seed), np.arange(round(0.6 * RATE)) / RATE
+    rings = {"a": 400, "b": 1300, "c": 3500, " ": 0}
+    beats = [np.sin(2 * np.pi * rings[letter] * time) * np.exp(-25 * time) * (time < 0.15) for letter in tune]
+    sound = np.concatenate([rng.normal(0.3, 0.02) * beat[: len(beat) - rng.integers(400)] for beat in beats])
+    return sound + 0.01 * rng.standard_normal(len(sound))
+
+
+@pytest.fixture(scope="module")
+def press(tmp_path_factory):
+    ace_train(
+        strokes(0, "abc" * 35), path := tmp_path_factory.mktemp("models") / "press.npz", rate=RATE, purpose="scoring"
+    )
+    return path
+
+
+@pytest.mark.parametrize("fault", ["acb", "a c", "ab   c", "abbc"])
+def test_the_parents_find_normal_sounds_out_of_order(press, fault):
+    sound = strokes(1, "abc" * 5 + fault + "abc" * 5)
+    found = ace_score(sound, model=press, rate=RATE).stretches
+    assert found and found[0].start_s > 6.5 and found[-1].end_s < 15
+    leaves_only = replace(read_scoring_model(press), order=None, texture=None)
+    assert leaves_only.score(Samples(sound[None], RATE)).scores.max() < 1
+
+
+def test_minutes_in_order_raise_no_alarm(press):
+    assert not ace_score(strokes(2, "bca" * 70), model=press, rate=RATE).stretches
+
+
+def test_to_a_model_of_speech_white_noise_is_unusual_at_any_level(folder):
+    ace_train(voices(3).ravel(), "talk.npz", rate=RATE, purpose="scoring")
+    noise = np.random.default_rng(0).standard_normal(4 * RATE)
+    for level in 0.01, 0.05, 0.3:
+        assert ace_score(level * noise, model="talk.npz", rate=RATE).evidence["median_score"] > 1
+
+
+def test_many_short_recordings_train_a_model(folder):
+    paths = [write(f"{seed}.wav", machine(seed, 0.5)) for seed in range(24)]
+    ace_train(paths, "short.npz", purpose="scoring")
+    assert ace_score(with_tone(machine(1, 2), 0, 2), model="short.npz", rate=RATE).evidence["median_score"] > 1
+
+
+def test_a_model_of_the_first_release_scores_as_it_did():
+    """That release made both files, from `machine(0, 8)` and this sound."""
+    reference = Path(__file__).with_name("reference")
+    scores = ace_score(with_tone(machine(1, 6), 3, 5), model=reference / "scoring-0.1.npz", rate=RATE).curve.scores
+    np.testing.assert_allclose(scores, np.load(reference / "scoring-0.1-scores.npy"), rtol=1e-3, atol=1e-3)
 
 
 def test_a_long_recording_is_sampled_from_all_over(monkeypatch):

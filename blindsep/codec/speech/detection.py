@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from blindsep.codec.container import NARROW_RATE
 from blindsep.codec.speech.pitch import UNVOICED
 from blindsep.codec.speech.resampling import at_rate
-from blindsep.codec.speech.vocoder import vocoder_at
+from blindsep.codec.speech.vocoder import COMPRESSION, vocoder_at
 from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.signal import Samples, Signal
 
@@ -17,8 +17,9 @@ RUN, LEAP = 5, 4
 """A run is 80 ms of voiced frames, in which the pitch never moves by this many steps at once."""
 LEAST_GLIDES = 0.04
 """Of all frames that sound. Speech has 0.2 to 0.4, and still about 0.1 in noise as loud as itself."""
-LEAST_GLIDING = 0.4
-"""Of the runs. Speech has 0.8, or 0.5 in a lecture hall, and most instruments under 0.3."""
+GLIDING, BARELY_GLIDING, GAPS_DB = 0.6, 0.4, 18
+"""Shares of the runs. Speech has 0.8, and most instruments under 0.3. A band with a singer has about 0.5. So has
+speech in a hall, but there the level still falls this far between words."""
 LEAST_UNVOICED = 0.1
 """Speech has about 0.4. A song or a violin also glides, but hardly stops."""
 
@@ -33,6 +34,8 @@ def is_speech(signal: Signal) -> bool:
     windows = sliding_window_view(frames.pitches, RUN)
     runs = windows[(windows != UNVOICED).all(1) & (np.abs(np.diff(windows)) < LEAP).all(1)]
     glides, voiced = np.count_nonzero(runs[:, 0] != runs[:, -1]), np.count_nonzero(frames.pitches != UNVOICED)
+    quiet, loud = np.quantile(frames.levels.mean(1), [0.1, 0.9])
+    gliding = BARELY_GLIDING if loud > quiet * 10 ** (COMPRESSION * GAPS_DB / 10) else GLIDING
     return bool(
-        glides >= max(LEAST_GLIDES * sounding, LEAST_GLIDING * len(runs)) and voiced <= (1 - LEAST_UNVOICED) * sounding
+        glides >= max(LEAST_GLIDES * sounding, gliding * len(runs)) and voiced <= (1 - LEAST_UNVOICED) * sounding
     )

@@ -17,8 +17,8 @@ PACKET_FRAMES = 512
 PER_OCTAVE = 8
 """Of a level, which makes steps of 3 dB. The tree takes up what they miss."""
 DEPTHS = 32
-LOUDEST = 56
-"""A higher `Balance.loudness` is over +160 dB of full scale. A decoder refuses it, so its floats cannot overflow."""
+QUIETEST, LOUDEST = -128, 90
+"""Of `Balance.loudness`. No accepted sample is louder, and a decoder that went further could overflow float32."""
 MOST_CODED_BYTES = 2048
 """The symbols of a packet take under 1,500 even at their least likely."""
 _FIXED = struct.Struct("<bH")
@@ -39,7 +39,7 @@ class Balance:
     @classmethod
     def of(cls, levels: Real) -> "Balance":
         loud = np.sort(levels.max(1))[-8:].mean()  # an eighth of a second, so that no click sets it
-        loudness = round(PER_OCTAVE * np.log2(loud))
+        loudness = max(round(PER_OCTAVE * np.log2(loud)), QUIETEST)
         depths = loudness - PER_OCTAVE * np.log2(levels.mean(0) + 1e-9)
         return cls(loudness, np.round(depths).clip(0, DEPTHS - 1).astype(int))
 

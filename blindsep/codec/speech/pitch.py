@@ -7,15 +7,15 @@ from functools import cache
 
 import numpy as np
 
-from blindsep.dsp.arrays import Integers, Real
+from blindsep.dsp.arrays import TINY, Integers, Real
 
 PER_OCTAVE = 32
 """Steps of 2.2%. Finer ones cost bits and gain no intelligibility."""
 HERTZ = 55 * 2 ** (np.arange(104) / PER_OCTAVE)
 """The frequency of each pitch, from a deep voice to a child's."""
 UNVOICED = len(HERTZ)
-WINDOW_S = 0.04
-"""Just over two periods of the lowest pitch. A longer window blurs a pitch that moves."""
+WINDOW_S = 0.048
+"""It parts the harmonics of a voice at 60 Hz. A longer window blurs a pitch that moves."""
 SPECTRUM_HZ, BIN_HZ = 2000, 15.625
 """Above 2 kHz harmonics are too unsteady to help."""
 UNVOICED_FIT = 0.14
@@ -42,9 +42,10 @@ def harmonic_fits(frames: Real, rate: int) -> Real:
     combs = _combs()
     window = np.hanning(frames.shape[1] + 2)[1:-1].astype(np.float32)
     sizes = np.abs(np.fft.rfft(frames * window, round(rate / BIN_HZ), norm="ortho")[:, : combs.shape[1]])
-    fits = np.sqrt(sizes / (sizes.sum(1, keepdims=True) + 1e-30)) @ combs.T
+    fits = np.sqrt(sizes / (sizes.sum(1, keepdims=True) + TINY)) @ combs.T
     energies = (sizes.astype(float) ** 2).sum(1, keepdims=True)
-    say = np.minimum((energies / (np.quantile(energies, 0.9) + 1e-300)) ** LOUDNESS_SAY, 1.5)
+    loud = max(np.quantile(energies, 0.9), 1e-3 * energies.max(), TINY)  # a packet may hold just one word
+    say = np.minimum((energies / loud) ** LOUDNESS_SAY, 1.5)
     return np.asarray(np.pad(fits, [(0, 0), (0, 1)], constant_values=UNVOICED_FIT) * say, np.float32)
 
 

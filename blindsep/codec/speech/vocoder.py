@@ -18,17 +18,21 @@ from blindsep.dsp.stft import Stft
 FRAME_S = 0.016
 BAND_HZ = (80, 130, 190, 250, 320, 400, 480, 570, 670, 780, 890, 1020, 1160, 1310, 1470, 1650, 1840, 2050, 2280, 2530,
            2800, 3100, 3420, 3780, 4350, 5150, 6150, 7300)  # fmt: skip
-"""The middles of the bands: about one for each critical band and a half, and fewer above the telephone's range."""
+"""The middles of the bands: somewhat closer than critical bands, and further apart above the telephone's range."""
 COMPRESSION = 0.125
 """A level is a power to this power. Squared error then counts loud parts for more, but far less than in power."""
 SMOOTHING = 0.8
 """Of the pitch. Less leaves harmonics in the envelope, which cost bits, and more blurs the formants."""
-UNVOICED_HZ = 80
+UNVOICED_HZ = 60
 """Stands for the pitch in smoothing an unvoiced frame."""
 BREATH_HZ = 4500
 """Where a voiced frame is half noise."""
-CORRECTIONS = 3
-"""A fourth gains nothing that can be measured."""
+CORRECTIONS, BOLDNESS = 3, 0.7
+"""A gain of the root of the shortfall would fall short again, since neighbouring frames and bands overlap."""
+LINEAR, CUBIC = np.array([0, 1, 1, 0]) / 2, np.array([-1, 9, 9, -1]) / 16
+HANN_RMS = (3 / 8) ** 0.5
+LOWEST_LEVEL = 1e-4
+"""-320 dB, which float32 still holds as a power."""
 MARGIN = 2 * (CORRECTIONS + 1)
 """Frames that synthesis needs on each side. Each pass through the STFT uses up a frame and a half."""
 
@@ -76,21 +80,21 @@ class Vocoder:
         """The samples of all but the outer `MARGIN` frames. `cycles` is from `phases`, and `first` numbers frame 0."""
         # The STFT's frames fall on the ends and middles of ours. Those on an end take the later frame's pitch.
         pitches = frames.pitches.repeat(2)[2:-1]
-        voicing = _halves(frames.pitches != UNVOICED)[1:-1]
-        powers = _halves(np.log(np.maximum(frames.levels, 1e-4)).T / COMPRESSION)[:, 1:-1]
-        audible = _halves(frames.levels.max(1))[1:-1] > 0
+        voicing = _between(frames.pitches != UNVOICED, LINEAR)
+        audible = _between(frames.levels.max(1), LINEAR) > 0
+        powers = np.log(np.maximum(_between(frames.levels.T, CUBIC), LOWEST_LEVEL)) / COMPRESSION
 
         excitation = np.array([self._pulses(cycles), _noise(first * self.frame, len(cycles) * self.frame)])
         pulses, noise = self.stft.transform(excitation).swapaxes(0, 1)
         share = (voicing / (1 + (self._hertz[:, None] / BREATH_HZ) ** 6)).astype(np.float32)
         spectra = (pulses * np.sqrt(share) + noise * np.sqrt(1 - share)) * self._minimum_phase(powers) * audible
         for _ in range(CORRECTIONS):
-            spectra = self.stft.transform(self._samples(spectra))[:, 0]
+            spectra = self.stft.transform(self._samples(spectra))
             pitches, powers, audible = pitches[3:-3], powers[:, 3:-3], audible[3:-3]
-            shortfall = powers - np.log(self._envelope(spectra, pitches) + 1e-34)
-            spectra *= np.exp(self._spread @ (shortfall / 2).astype(np.float32)) * audible
+            shortfall = powers - np.log(self._envelope(spectra, pitches) + LOWEST_LEVEL ** (1 / COMPRESSION))
+            spectra *= np.exp(self._spread @ (BOLDNESS * shortfall).astype(np.float32)) * audible
         spare = (2 * MARGIN - 3 * (CORRECTIONS + 1)) * self.stft.hop
-        return self._samples(spectra)[0, spare:-spare]
+        return self._samples(spectra)[spare:-spare]
 
     def _pulses(self, cycles: Real) -> Real:
         """All harmonics under half the rate, at a power of one: the closed form of their sum."""
@@ -105,11 +109,12 @@ class Vocoder:
     def _minimum_phase(self, powers: Real) -> Complex:
         """(bin, frame): the filter that gives an excitation of power one these (band, frame) log powers."""
         gains, phases = (matrix @ (powers / 2).astype(np.float32) for matrix in (self._spread, self._delays))
-        response: Complex = np.exp(gains) * (8 / 3) ** 0.5 * (np.cos(phases) + 1j * np.sin(phases))
+        response: Complex = np.exp(gains) / HANN_RMS * (np.cos(phases) + 1j * np.sin(phases))
         return response
 
     def _samples(self, spectra: Complex) -> Real:
-        return self.stft.synthesise(spectra[:, None], 0, (spectra.shape[1] - 3) * self.stft.hop)
+        """Those that four frames cover."""
+        return self.stft.synthesise(spectra, 0, (spectra.shape[1] - 3) * self.stft.hop)
 
     def _envelope(self, spectra: Complex, pitches: Integers) -> Real:
         """The (band, frame) powers of (bin, frame) spectra."""
@@ -157,11 +162,12 @@ def _band_weights(vocoder: Vocoder, pitch: int) -> Real:
     return np.asarray((near / near.sum(0)) @ (vocoder._spread / vocoder._spread.sum(0)), np.float32)
 
 
-def _halves(values: Real) -> Real:
-    """The values along the last axis, with the mean of each two between them."""
-    doubled = np.repeat(values.astype(float), 2, axis=-1)
-    halves: Real = (doubled[..., :-1] + doubled[..., 1:]) / 2
-    return halves
+def _between(values: Real, weights: Real) -> Real:
+    """Along the last axis, a value between each two frames, and that of each frame but the outer two."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(1, 1)], "edge")
+    interleaved = values.repeat(2, axis=-1)[..., 2:-1].astype(float)
+    interleaved[..., ::2] = sliding_window_view(padded, 4, axis=-1) @ weights
+    return interleaved
 
 
 def _noise(start: int, count: int) -> Real:

@@ -1,0 +1,16 @@
+"""Lets the ace- commands say why their first run is slow."""
+
+import logging
+import sys
+
+from blindsep.cli.options import Shared
+
+
+def show_notices(shared: Shared) -> None:
+    """Those that cannot wait for the result, which the codec sends to the package's logger."""
+    logger = logging.getLogger("blindsep")
+    if not shared.quiet and not logger.handlers:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("\r\x1b[K" * sys.stderr.isatty() + "note: %(message)s"))
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
