@@ -34,7 +34,7 @@ VOCODER = vocoder_at(NARROW)
 
 def ours(clip, kbps, rate=NARROW):
     """Codec 2's files have no header, so ours is not counted. The framing of our packets is."""
-    return ace_encode(clip, rate=rate, bitrate=kbps + HEADER_BYTES / 125 / SECONDS).audio[0].astype(float)
+    return ace_encode(clip, rate=rate, bitrate=min(kbps + HEADER_BYTES / 125 / SECONDS, 3)).audio[0].astype(float)
 
 
 def codec2(clip, kbps):

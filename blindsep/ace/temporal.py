@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.ace.lattice import Lattice, squared_distances
-from blindsep.ace.node import fit_node
+from blindsep.ace.node import Node, fit_node
 from blindsep.ace.tree import families
-from blindsep.dsp.arrays import Integers, Real
+from blindsep.dsp.arrays import TINY, Integers, Real
 from blindsep.models.base import check_array
 
 MOST_SITES, MOST_LAYERS = 256, 16
@@ -79,7 +79,7 @@ def fit_temporal_tree(
     layers: int,
     *,
     leak: float = 0.3,
-    prior: float = 0.5,
+    prior: float = 0.15,
     dimensions: int = 24,
 ) -> TemporalTree:
     """Trains from the leaves up.
@@ -88,7 +88,7 @@ def fit_temporal_tree(
         sequences: each (frame, sensor, dimension). At least one has 2 ** `layers` frames.
         lattice: the sites of every node.
         layers: of parents across time.
-        leak: the leakage with which each node is fitted, in sites.
+        leak: the leakage with which each leaf is fitted, in sites.
         prior: a count that is added to what was seen of a pair, and to what independence predicts.
         dimensions: how many principal components of a child's x'(y) its parent reads. In the paper it reads the
             coordinates of y, but a step on the lattice can be a slight change or a vast one.
@@ -108,11 +108,24 @@ def fit_temporal_tree(
         terms.append(np.log((joint + prior) / (np.outer(joint.sum(1), joint.sum(0)) / joint.sum() + prior)))
         left, right = (_principal(nodes[child].codebook, dimensions) for child in (first, second))
         every_pair = np.hstack([left.repeat(sites, 0), np.tile(right, (sites, 1))])
-        nodes.append(fit_node(every_pair[counts > 0], lattice, leak, counts[counts > 0]))
+        nodes.append(_fit_parent(every_pair[counts > 0], counts[counts > 0], lattice))
         events.append(nodes[-1].encode(every_pair).reshape(sites, sites))
         fired.append([events[-1][pair] for pair in pairs])
     codebooks = np.array([node.codebook for node in nodes[: len(sensors)]], np.float32)
     return TemporalTree(codebooks, np.array(events, np.int16), np.array(terms, np.float32))
+
+
+def _fit_parent(pairs: Real, counts: Real, lattice: Lattice, steps: int = 12) -> Node:
+    """LBG, started as in k-means++. From an ordered sheet, distinct pairs share sites while others stay idle."""
+    rng, chosen, nearest = np.random.default_rng(0), [int(counts.argmax())], np.full(len(pairs), np.inf)
+    while len(chosen) < lattice.size:
+        nearest = np.minimum(nearest, ((pairs - pairs[chosen[-1]]) ** 2).sum(1))
+        chances = counts * nearest + TINY
+        chosen.append(rng.choice(len(pairs), p=chances / chances.sum()))
+    node = Node(lattice, pairs[chosen])
+    for _ in range(steps):
+        node = node.centred(pairs, node.encode(pairs), counts)
+    return node
 
 
 def _wiring(sensors: int, layers: int) -> list[tuple[int, int, int]]:

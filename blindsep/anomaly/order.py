@@ -18,8 +18,8 @@ from blindsep.dsp.parallel import spread
 from blindsep.models.base import check_array
 
 VIEWS = "levels", "changes"
-LATTICE = Lattice((8, 8))
-"""With fewer sites, a parent cannot keep both where in a cycle it is and which sounds it heard."""
+LATTICE = Lattice((7, 7))
+"""Fewer sites confuse sounds that are alike, and more have too many pairs to count in a minute."""
 MOST_LAYERS = 7
 """The highest parent then spans 8 s."""
 LEAST_SPANS = 8
@@ -28,7 +28,7 @@ SMOOTHING = 15
 """Vectors. One fault upsets a parent for about a second, and chance for a moment."""
 LEAST_SPREAD = 0.2
 """In nats: added to each parent's spread, or one that was never surprised in training would outweigh the rest."""
-LEAST_EDGE = 4.0
+LEAST_EDGE = 4.5
 """In spreads, however regular the training sound was."""
 
 
