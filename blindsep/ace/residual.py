@@ -76,10 +76,11 @@ class ResidualTree:
         """The frames under one root."""
         return self.layers[0].span
 
-    def encode(self, sequence: Real, price: float = 0.0, *, sweeps: int = 3) -> Events:
+    def encode(self, sequence: Real, price: float | Real = 0.0, *, sweeps: int = 3) -> Events:
         """The events of least squared error plus `price` for each bit. At no price, every node fires.
 
         The first sweep goes down the tree greedily. In each later one every node chooses again, knowing all others.
+        Given a price for each frame, a node pays the lowest of those that it spans.
         """
         return self._search(sequence, price, sweeps)[0]
 
@@ -99,7 +100,7 @@ class ResidualTree:
         )
         return replace(self, layers=tuple(layers))
 
-    def _search(self, sequence: Real, price: float, sweeps: int) -> tuple[Events, Real]:
+    def _search(self, sequence: Real, price: float | Real, sweeps: int) -> tuple[Events, Real]:
         """The events, and what they leave of the sequence, with a root's span more at each end."""
         residual = np.pad(sequence.astype(np.float32), [(self.span, self.span), (0, 0)], "edge")
         events = [np.full((len(sequence) // layer.span, len(layer.edges) - 1), SILENT) for layer in self.layers]
@@ -108,13 +109,14 @@ class ResidualTree:
                 # Saying that a node fires costs more bits, the fewer of its layer did in the last sweep.
                 firing = np.count_nonzero(fired != SILENT)
                 odds = (fired.size - firing + 0.5) / (firing + 0.5) if sweep else 1.0
-                toll = price * np.log2(self.lattice.size * odds) if price else -np.inf
+                own = np.broadcast_to(price, len(sequence)).reshape(-1, layer.span).min(1)
+                tolls = np.where(own > 0, own * np.log2(self.lattice.size * odds), -np.inf)
                 for view, places, cluster in layer.patches(residual, self.span):
                     terms = layer.terms[cluster]
                     wanted = view + terms[fired[places, cluster]].reshape(view.shape)
                     gains = wanted.reshape(len(view), terms.shape[1]) @ terms.T
                     gains -= layer.energies[cluster] / 2
-                    gains[:, SILENT] = toll / 2
+                    gains[:, SILENT] = tolls[places] / 2
                     best = gains.argmax(1)
                     view[:] = wanted - terms[best].reshape(view.shape)
                     fired[places, cluster] = np.where(best == self.lattice.size, SILENT, best)

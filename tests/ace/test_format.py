@@ -44,5 +44,5 @@ def test_both_decoders_give_the_speech_modes_reference_audio(name):
 
 def test_the_built_in_models_are_unchanged_and_small():
     assert read_coding_model(MODELS / "general-1.npz").hash.hex() == "d347c6b90923cbc4"
-    assert speech_model("speech-1").hash.hex() == "15312882cea866be"
+    assert speech_model("speech-1").hash.hex() == "ba5f4dcade4700fd"
     assert sum(path.stat().st_size for path in MODELS.glob("*.npz")) < 500_000

@@ -10,12 +10,14 @@ from blindsep.codec.container import FRAME_BYTES, Header
 from blindsep.codec.speech.model import SpeechModel
 from blindsep.codec.speech.packet import Balance, Packet, frames_of
 from blindsep.codec.speech.resampling import at_rate
-from blindsep.codec.speech.vocoder import FRAME_S, Frames, vocoder_at
+from blindsep.codec.speech.vocoder import COMPRESSION, FRAME_S, Frames, vocoder_at
+from blindsep.dsp.arrays import TINY
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Signal
 
 BATCH_PACKETS = 16
-PITCH_PRICE, TREE_PRICE = 0.005, 0.0017
+"""Over two minutes, so that a pause leaves its bytes to the talk around it."""
+PITCH_PRICE, TREE_PRICE = 0.005, 0.0016
 """What a bit is worth at 1 kbit/s: in the fit of the pitch, and as a first guess in the tree's squared error."""
 STEEPNESS = 2.1
 """The tree's price falls with about this power of the bit rate."""
@@ -24,6 +26,9 @@ CHEAPEST, DEAREST = 5e-5, 100.0
 SPARE, LAST_SPARE = 0.06, 0.01
 """The share of its bytes that a batch may leave. The next one takes them up."""
 MOST_TRIES = 8
+"""Two or three are usual."""
+PAUSE_DB, PAUSE_PRICE = (-45, -35), 6
+"""This far under a packet's loudest frame there is mostly noise, whose ups and downs are worth fewer bits."""
 
 
 def encode_speech(
@@ -84,5 +89,7 @@ def _payload(frames: Frames, tree: ResidualTree, price: float, loudest: float) -
     if not frames.levels.any():
         return b""
     balance = Balance.of(frames.levels)
-    events = tree.encode(balance.relative(frames.levels), price * (loudest / balance.scale) ** 2)
+    powers = (frames.levels ** (1 / COMPRESSION)).sum(1)
+    worth = np.interp(10 * np.log10(powers / powers.max() + TINY), PAUSE_DB, [1 / PAUSE_PRICE, 1])
+    events = tree.encode(balance.relative(frames.levels), price * (loudest / balance.scale) ** 2 / worth)
     return Packet(balance, frames.pitches, events).to_bytes()

@@ -30,6 +30,8 @@ BREATH_HZ = 4500
 CORRECTIONS, BOLDNESS = 3, 0.7
 """A gain of the root of the shortfall would fall short again, since neighbouring frames and bands overlap."""
 LINEAR, CUBIC = np.array([0, 1, 1, 0]) / 2, np.array([-1, 9, 9, -1]) / 16
+FITTING = np.array([36, -60, -109, 310, 646, 310, -109, -60, 36]) / 1000
+"""From levels at every half frame to those whose `CUBIC` interpolation fits them best: least squares, cut short."""
 HANN_RMS = (3 / 8) ** 0.5
 LOWEST_LEVEL = 1e-4
 """-320 dB, which float32 still holds as a power."""
@@ -72,9 +74,11 @@ class Vocoder:
         samples = signal.read(frames.start * self.frame - reach, frames.stop * self.frame + reach)[0]
         windows = sliding_window_view(samples.astype(np.float32), size)[:: self.frame]
         pitches = track(harmonic_fits(windows, self.rate), pitch_price)
-        middles = windows[:, (size - self.stft.size) // 2 :][:, : self.stft.size]
-        spectra = np.fft.rfft(middles * self.stft.window, norm="ortho").T
-        return Frames(pitches, self._envelope(spectra, pitches).T ** COMPRESSION)
+        # Spectra are taken as often as synthesis matches them. Past the ends they are mirrored.
+        spectra = self.stft.transform(samples[reach - self.stft.hop : self.stft.hop - reach])
+        levels = self._envelope(spectra, pitches.repeat(2)[1:]) ** COMPRESSION
+        around = sliding_window_view(np.pad(levels, [(0, 0), (4, 4)], "reflect"), len(FITTING), axis=1)[:, ::2]
+        return Frames(pitches, np.maximum(around @ FITTING, 0).T)
 
     def synthesise(self, frames: Frames, cycles: Real, first: int) -> Real:
         """The samples of all but the outer `MARGIN` frames. `cycles` is from `phases`, and `first` numbers frame 0."""
