@@ -70,7 +70,7 @@ class OrderModel:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Real]) -> "OrderModel":
         trees = (TemporalTree(*(arrays[f"{view}_{field.name}"] for field in fields(TemporalTree))) for view in VIEWS)
-        return cls(tuple(trees), arrays["order_usual"], Scale(*map(float, arrays["order_scale"])))
+        return cls(tuple(trees), arrays["order_usual"], Scale.from_array(arrays["order_scale"]))
 
 
 def fit_order(runs: Sequence[Real]) -> OrderModel | None:

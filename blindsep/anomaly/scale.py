@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.dsp.arrays import Real
+from blindsep.models.base import check_array
 
 SMOOTHING = 7
 """Scores are means over this many vectors: about half a second."""
@@ -38,6 +39,11 @@ class Scale:
         peaks = np.sort(np.maximum.reduceat(held_out, np.arange(0, len(held_out), RUN)))
         highest = min(rare, float(peaks[-RECURRING:][0]))
         return cls(typical, typical + max(SPREADS * (typical - low), HEADROOM * (highest - typical), least))
+
+    @classmethod
+    def from_array(cls, numbers: Real) -> "Scale":
+        check_array("scale", numbers, 1)
+        return cls(*numbers.tolist())
 
     def __call__(self, surprise: Real) -> Real:
         return (surprise - self.typical) / (self.edge - self.typical)

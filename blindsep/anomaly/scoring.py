@@ -155,7 +155,7 @@ class ScoringModel:
         whitening = Whitening(floor, arrays["whitening"])
         model = cls(rate, MelBands(arrays["filters"]), whitening, densities, tuple(names), Scale(typical, edge))
         if "textures" in arrays:
-            scale = Scale(*map(float, arrays["texture_scale"]))
+            scale = Scale.from_array(arrays["texture_scale"])
             model = replace(model, texture=TextureModel(arrays["textures"], scale))
         return replace(model, order=OrderModel.from_arrays(arrays)) if "order_usual" in arrays else model
 

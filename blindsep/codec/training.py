@@ -25,7 +25,7 @@ from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.parallel import spread
 
 MOST_EXAMPLES = 6_000_000
-"""Coefficients, which then take about 150 MB."""
+"""Coefficients. It bounds the memory, and gives each pair of sites some thousands."""
 LARGEST_TAUGHT = 4000
 """In steps. A few larger values would rule the mean of their pair."""
 CLASSES_APART = 6
