@@ -15,11 +15,14 @@ from blindsep.ace.node import Node, fit_node
 from blindsep.anomaly.features import LAST_SECOND, STEADIEST_DB, last_seconds
 from blindsep.anomaly.scale import FOLDS, Scale
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import slices
 from blindsep.models.base import check_array
 
 GROUPS = 4
 """Of bands. In so few dimensions the nearest site is a fair judge."""
 LATTICE = Lattice((8, 8))
+AT_ONCE = 1024
+"""Vectors whose windows are in memory together."""
 LEAST_EDGE_DB = 3.0
 """However alike the training sound was."""
 GROSS = 2.2
@@ -54,9 +57,11 @@ class TextureModel:
         return self.scale(_least_over_each(distances))
 
 
-def fit_texture(runs: Sequence[Real]) -> TextureModel:
-    """From unbroken runs of (vector, channel, band) levels."""
-    vectors = np.concatenate([textures(last_seconds(run)) for run in runs])
+def fit_texture(groups: Sequence[Real]) -> TextureModel:
+    """From the (vector, channel, band) levels of each label, in their order."""
+    vectors = np.concatenate(
+        [textures(last_seconds(own[part])) for own in groups for part in slices(len(own), AT_ONCE)]
+    )
     folds = np.arange(len(vectors)) * FOLDS // len(vectors)
     held_out = [_distances(fit_node(vectors[folds != fold], LATTICE), vectors[folds == fold]) for fold in range(FOLDS)]
     usual = Scale.of(_least_over_each(np.concatenate(held_out)), LEAST_EDGE_DB)

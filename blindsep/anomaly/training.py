@@ -20,6 +20,8 @@ from blindsep.limits import MAX_LABELS
 
 MOST_VECTORS = 12_000
 """For each label: about 13 minutes. Of more, runs from all over are kept."""
+MOST_IN_ORDER = 60_000
+"""Vectors, times their channels, for learning their order: an hour of mono. Long runs could miss a rare state."""
 LONG_RUN = 1024
 """Vectors that are kept together for learning their order: eight times the span of the highest parent."""
 LEAST_S, LEAST_LABEL_S = 5.0, 0.5
@@ -43,10 +45,10 @@ LEAST_EDGE = BANDS / 8
 class _Sample:
     """Evenly spread runs of the vectors that it is given. Unlike `dsp.excerpt`, it does not favour loud sound."""
 
-    def __init__(self, run: int = RUN) -> None:
+    def __init__(self, run: int = RUN, most: int = MOST_VECTORS) -> None:
         self.runs: list[Real] = []
         self.seen, self._run, self._stride = 0, run, 1
-        self._begun, self._room = 0, 0
+        self._most, self._begun, self._room = most, 0, 0
 
     def add(self, powers: Real) -> None:
         self.seen += len(powers)
@@ -62,7 +64,7 @@ class _Sample:
         self._room = 0
 
     def _begin(self, empty: Real) -> None:
-        if self._begun % self._stride == 0 and sum(map(len, self.runs)) >= MOST_VECTORS:
+        if self._begun % self._stride == 0 and sum(map(len, self.runs)) >= self._most:
             self.runs, self._stride = self.runs[::2], 2 * self._stride
         if self._begun % self._stride == 0:
             self.runs.append(empty)
@@ -72,10 +74,10 @@ class _Sample:
 class ScorerTrainer:
     """Listens to recordings of one rate and number of channels, then makes the model."""
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, channels: int = 1) -> None:
         self.rate, self.bands = rate, MelBands.at(rate)
         self._samples: defaultdict[str, _Sample] = defaultdict(_Sample)
-        self._in_order = _Sample(LONG_RUN)
+        self._in_order = _Sample(LONG_RUN, max(MOST_IN_ORDER // channels, MOST_VECTORS))
 
     def listen(self, signal: Signal, labels: Sequence[tuple[float, float, str]] = ()) -> None:
         """Labels are (start, end, name), in seconds. Where they overlap, the shorter one holds."""
@@ -107,11 +109,11 @@ class ScorerTrainer:
         if not floor:
             raise InputError("The recordings are silent.")
         held_out = np.concatenate([_held_out(groups, floor, fold) for fold in range(FOLDS)])
-        runs = [levels_of(run, floor) for run in self._in_order.runs]
-        order = fit_order(runs) if names == ("",) else None
+        texture = fit_texture([levels_of(group, floor) for group in groups])
+        order = fit_order([levels_of(run, floor) for run in self._in_order.runs]) if names == ("",) else None
         whitening, densities = fit_densities(groups, floor)
         scale = Scale.of(held_out, LEAST_EDGE)
-        return ScoringModel(self.rate, self.bands, whitening, densities, names, scale, fit_texture(runs), order)
+        return ScoringModel(self.rate, self.bands, whitening, densities, names, scale, texture, order)
 
 
 def fit_densities(groups: Sequence[Real], floor: float) -> tuple[Whitening, tuple[Density, ...]]:

@@ -94,7 +94,7 @@ def _for_scoring(recordings: Iterator[Recording], label_files: Sequence[PathLike
     first = next(recordings)
     if first.channels > MAX_SCORING_CHANNELS:
         raise InputError(f"{first.name} has {first.channels} channels, and scoring takes up to {MAX_SCORING_CHANNELS}.")
-    trainer = ScorerTrainer(first.rate)
+    trainer = ScorerTrainer(first.rate, first.channels)
     for recording, path in zip(chain([first], recordings), label_files or repeat(None), strict=False):
         signal = conformed(recording, first.rate, first.channels, first.name)
         trainer.listen(signal, [] if path is None else _labels(path, recording))

@@ -148,6 +148,13 @@ def test_to_a_model_of_speech_white_noise_is_unusual_at_any_level(folder):
         assert ace_score(level * noise, model="talk.npz", rate=RATE).evidence["median_score"] > 1
 
 
+def test_a_tone_that_never_changes_can_be_learnt_and_a_blip_scored(folder):
+    tone = with_tone(np.zeros((1, 8 * RATE)), -1, 9, 1000)
+    ace_train(tone, "tone.npz", rate=RATE, purpose="scoring")
+    assert not ace_score(tone[:, :3000], model="tone.npz", rate=RATE).stretches
+    assert ace_score(0 * tone[:, :3000], model="tone.npz", rate=RATE).stretches
+
+
 def test_many_short_recordings_train_a_model(folder):
     paths = [write(f"{seed}.wav", machine(seed, 0.5)) for seed in range(24)]
     ace_train(paths, "short.npz", purpose="scoring")
@@ -161,9 +168,8 @@ def test_a_model_of_the_first_release_scores_as_it_did():
     np.testing.assert_allclose(scores, np.load(reference / "scoring-0.1-scores.npy"), rtol=1e-3, atol=1e-3)
 
 
-def test_a_long_recording_is_sampled_from_all_over(monkeypatch):
-    monkeypatch.setattr(scorer_training, "MOST_VECTORS", 500)
-    sample = scorer_training._Sample()
+def test_a_long_recording_is_sampled_from_all_over():
+    sample = scorer_training._Sample(most=500)
     for block in np.array_split(np.arange(10000), 37):
         sample.add(block)
     kept = np.concatenate(sample.runs)
