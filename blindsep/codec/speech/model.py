@@ -23,7 +23,7 @@ SHAPE = ((16, _WHOLE), (8, _WHOLE), (4, _WHOLE), (4, _HALVES), (2, _HALVES), (2,
 """Each layer's frames and bands. Every node has two children, which halve it in time or in frequency."""
 ROOT_FRAMES = SHAPE[0][0]
 UNITS = 256
-"""Of the tables, to one of the tree's. Their rounding lies 15 dB under the error at 3 kbit/s."""
+"""Of the tables, to one of the tree's. A byte then holds the largest terms, and its rounding is lost in the error."""
 
 
 @dataclass(frozen=True, eq=False)
