@@ -1,6 +1,6 @@
 """Unmix audio with no training data. Each command is a function here: see docs/python.md.
 
-The algorithms themselves are in `bss`, `dereverb`, `alignment`, `ace` and `estimators`: see docs/library.md.
+The algorithms themselves are in packages of their own, such as `bss` and `bleed`: see docs/library.md.
 """
 
 import importlib
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from blindsep.jobs.result import Output, Result
     from blindsep.jobs.score import score
     from blindsep.jobs.separate import separate
+    from blindsep.jobs.sync import sync
 
 __all__ = [
     "BlindsepError",
@@ -39,8 +40,9 @@ __all__ = [
     "mix",
     "score",
     "separate",
+    "sync",
 ]
-_LIBRARY = ("ace", "alignment", "bss", "dereverb", "estimators")
+_LIBRARY = ("ace", "alignment", "bleed", "bss", "dereverb", "estimators", "meeting", "suppression")
 
 
 def __getattr__(name: str) -> object:

@@ -7,6 +7,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
+def and_list(items: Sequence[str], conjunction: str = "and") -> str:
+    """As a, b and c."""
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
 def describe_audio(length: int, rate: int) -> str:
     return f"{length / rate:.1f} s at {rate / 1000:g} kHz"
 

@@ -1,6 +1,6 @@
 """Makes the sample recordings: three synthetic voices, and mixtures of them.
 
-Needs `pip install '.[room]' piper-tts huggingface_hub`, and fetches three Piper voices from huggingface.co.
+Needs `pip install piper-tts huggingface_hub`, and fetches three Piper voices from huggingface.co.
 Piper draws its own noise, so each run gives slightly different voices.
 """
 
@@ -42,6 +42,26 @@ def speak(voice: str, text: str) -> np.ndarray:
     return LEVEL * speech / speech.std()
 
 
+def taking_turns(voices: np.ndarray) -> np.ndarray:
+    """Each says a third of their piece in turn, and starts just before the one before has finished."""
+    third, overlap = voices.shape[1] // 3, RATE // 3
+    spoken = np.zeros((len(voices), 3 * len(voices) * (third - overlap) + RATE))
+    for turn in range(3 * len(voices)):
+        part, talker = divmod(turn, len(voices))
+        words = voices[talker, part * third :][:third] * np.minimum(1, 100 * np.bartlett(third))
+        spoken[talker, turn * (third - overlap) :][:third] = words
+    return spoken
+
+
+def make_conversations(files: list[Path]) -> None:
+    voices = np.array([soundfile.read(path)[0] for path in files])
+    podcast = blindsep.mix(taking_turns(voices[:2]), rate=RATE, close=20, sway=2, snr=45).audio
+    for name, track in zip(("host", "guest"), podcast, strict=True):
+        soundfile.write(HERE / f"{name}.wav", track, RATE, "PCM_16")
+    meeting = blindsep.mix(taking_turns(voices), rate=RATE, mics=2, sway=2, snr=40).audio
+    soundfile.write(HERE / "meeting.flac", meeting.T, RATE, "PCM_16")
+
+
 def main() -> None:
     voices = [HERE / f"voice{number}.wav" for number in (1, 2, 3)]
     for path, (voice, text) in zip(voices, VOICES.items(), strict=True):
@@ -49,6 +69,7 @@ def main() -> None:
     blindsep.mix(voices, blindsep.Output(HERE, force=True), matrix="0.8 0.55 0.4; 0.5 0.8 0.5; 0.35 0.6 0.8")
     blindsep.mix(voices[:2], blindsep.Output(HERE / "room.wav", force=True), room=0.25, snr=50)
     blindsep.mix(voices[2], blindsep.Output(HERE / "echo.wav", force=True), echo=[(120, 0.5), (310, 0.3)])
+    make_conversations(voices)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from blindsep.simulation.paths import room_responses
+from blindsep.simulation.layout import Layout
 
 RATE = 16000
 LEVEL = 0.05
@@ -84,7 +84,9 @@ class Material:
         rooms = [files for folder in self.room_folders if len(files := audio_files(folder)) >= sources]
         rooms = [files for files in rooms if soundfile.info(files[0]).channels >= mics]
         if not rooms:
-            return list(room_responses(mics, sources, (0.2, 0.35, 0.5)[index % 3], rate, rng).swapaxes(0, 1))
+            return list(
+                Layout.in_a_room(mics, sources, (0.2, 0.35, 0.5)[index % 3], rate, rng).responses.swapaxes(0, 1)
+            )
         files = rooms[index % len(rooms)]
         start, step = rng.integers(len(files)), max(1, len(files) // (2 * sources))
         responses = [load(files[(start + source * step) % len(files)], rate) for source in range(sources)]

@@ -1,5 +1,7 @@
-"""Finds the offset and the sample-rate offset between two recorders, from the sound that they share."""
+"""Lines up recorders by the sound that they share: late starts, drifting clocks, lost samples and pauses."""
 
-from blindsep.alignment.clocks import Clock, find_clock
+from blindsep.alignment.clock import Clock
+from blindsep.alignment.placement import find_clock, place_all
+from blindsep.alignment.retiming import Retiming
 
-__all__ = ["Clock", "find_clock"]
+__all__ = ["Clock", "Retiming", "find_clock", "place_all"]

@@ -27,11 +27,11 @@ def frequency_response(model: Model, size: int) -> Complex:
     """A fitted filter at the frequencies of an FFT of `size` samples, as (bin, output, input).
 
     For the model of a separation this is the demixing matrix of each bin, already projected back. Of a model that
-    changes along its recording, it is that of the part which a model file would keep.
+    changes along its recording, it is that of the part which a model file would keep. A suppressor is left out.
     """
-    model = model.portable()
-    if not _is_fixed(model):
-        raise ValueError("a Wiener filter changes with every frame, so it has no frequency response")
+    model = model.portable().linear_stage()
+    if not model.is_fixed or _has_wiener_filter(model):
+        raise ValueError("a Wiener filter, or one that follows its talkers, has no single frequency response")
     impulse = Taps.imitating(model, 1, model.reach, model.reach)
     # Lags that are `size` apart have the same phase in every bin, so wrapping a longer filter round is exact.
     wrapped = np.zeros((size, model.outputs, model.inputs))
@@ -49,5 +49,5 @@ def estimate_mixing(demixing: Complex, spectra: Complex) -> Complex:
     return mixing
 
 
-def _is_fixed(model: Model) -> bool:
-    return not isinstance(model, Wiener) and all(map(_is_fixed, model.parts()))
+def _has_wiener_filter(model: Model) -> bool:
+    return isinstance(model, Wiener) or any(map(_has_wiener_filter, model.parts()))

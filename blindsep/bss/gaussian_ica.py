@@ -43,6 +43,8 @@ INFOMAX_SAMPLES, INFOMAX_STEPS = 2**17, 2000  # about four passes, at 256 sample
 class GaussianDemixing(Demixing):
     leakage: Real
     """The estimated share of each output's power that is not its own source."""
+    shared: Real
+    """The part of that which a further source surely adds. 0 where there is no sign of one."""
     likeness: float
     """How alike the outputs' spectrograms are, from 0 to 1. It is high if they are sides of the same sounds."""
     gaussian_sources: int
@@ -119,13 +121,14 @@ def gaussian_ica(
 
     powers = outer.powers(rows)
     leaks = leakage.by_chance(powers, 2 * TILE_BINS) + ((rows @ noise) * rows).sum(1)
-    leaks += leakage.in_common((rows @ whitening @ tiles).view(complex))
+    leaks += (shared := leakage.in_common((rows @ whitening @ tiles).view(complex)))
     return GaussianDemixing(
         rows @ whitening * scale,
         colouring @ np.linalg.inv(rows) / scale,
         (*rough, *objective),
         converged,
         leaks,
+        shared,
         leakage.likeness(powers, bands),
         gaussian if gaussian > 1 else 0,
     )

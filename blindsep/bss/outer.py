@@ -61,6 +61,13 @@ class Outer:
         powers: Real = np.concatenate(parts, axis=-1, dtype=self.packed.dtype) @ self.packed
         return powers
 
+    def quadratic_forms(self, matrices: Complex) -> Real:
+        """xᴴ A x as (..., source, frame), for Hermitian A of (..., source, channel, channel)."""
+        above = 2 * matrices[..., *_pairs(self.channels)]
+        parts = [np.einsum("...ii->...i", matrices).real, above.real, above.imag]
+        forms: Real = np.concatenate(parts, axis=-1, dtype=self.packed.dtype) @ self.packed
+        return forms
+
     def covariances(self, weights: Real, loading: float = 0.0) -> Real | Complex:
         """The mean of weight · x xᴴ as (..., source, channel, channel), for weights of (..., source, frame).
 

@@ -30,4 +30,4 @@ def command(shared: Shared, model: str, each: bool, **options: Any) -> None:
     from blindsep.cli.run import run_recordings
     from blindsep.jobs.apply import apply
 
-    run_recordings(shared, partial(apply, model), each, **options)
+    run_recordings(shared, partial(apply, model), each, "separated", **options)

@@ -13,6 +13,7 @@ from blindsep.errors import OptionError, explain
 
 COMMANDS = (
     "separate",
+    "sync",
     "deconvolve",
     "apply",
     "mix",

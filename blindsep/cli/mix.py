@@ -18,6 +18,7 @@ def _echo(text: str) -> tuple[float, float]:
 Examples:
   blindsep mix a.wav b.wav --matrix "1 .6; .5 1"
   blindsep mix a.wav b.wav --room 0.3 --mics 4 --snr 40 -o room.wav
+  blindsep mix host.wav guest.wav --close 20 --sway 2 -o podcast.wav
   blindsep mix a.wav --echo 120:0.5 -o - | blindsep deconvolve - -o dry.wav""",
 )
 @click.option("--mics", type=int, metavar="M", help="How many microphones. [default: as many as sources]")
@@ -33,6 +34,8 @@ Examples:
 @click.option("--echo", type=Parsed("MS:GAIN", _echo, "120:0.5"), multiple=True, help="Add an echo. May be repeated.")
 @click.option("--ir", type=PATH, multiple=True, metavar="FILE", help="An impulse response. Repeat it for each source.")
 @click.option("--room", type=float, metavar="RT60", help="Simulate a room that rings this many seconds.")
+@click.option("--close", type=float, metavar="CM", help="Give each source a microphone of its own, this far away.")
+@click.option("--sway", type=float, metavar="CM", help="Let each source move by about this much, as a head does.")
 @click.option("--snr", type=float, metavar="DB", help="Add white noise this far below the mixture.")
 @shared_options("output", "format", inputs="SOURCE...")
 def command(shared: Shared, **options: Any) -> None:

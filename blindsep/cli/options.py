@@ -31,6 +31,7 @@ class Shared:
     format: str | None = None
     save_model: str | None = None
     report: str | None = None
+    turns: str | None = None
     from_list: str | None = None
     jobs: int | None = None
     skip_existing: bool = False
@@ -55,6 +56,9 @@ _OPTIONS = {
     ],
     "save_model": [click.option("--save-model", type=PATH, metavar="FILE", help="Keep what was learnt, for `apply`.")],
     "report": [click.option("--report", type=PATH, metavar="FILE", help="Write an HTML page about the result.")],
+    "turns": [
+        click.option("--turns", type=PATH, metavar="FILE", help="Write who spoke when: .rttm, or .txt for Audacity.")
+    ],
     "batch": [
         click.option("--from-list", type=PATH, metavar="FILE", help="Read more inputs from a file, one to a line."),
         click.option("--jobs", type=int, metavar="N", help="Recordings at a time. [default: the cores]"),
@@ -69,6 +73,13 @@ _OPTIONS = {
 }
 
 each_option = click.option("--each", is_flag=True, help="Each file or folder is a recording of its own.")
+suppress_option = click.option(
+    "--suppress",
+    type=float,
+    metavar="DB",
+    help="Turn what the filter leaves down by at most this. [default: to the room's tone]",
+)
+denoise_option = click.option("--denoise", is_flag=True, help="Remove steady noise and mains hum too.")
 live_option = click.option("--live", is_flag=True, help="Stream: give sound at once, without waiting for the end.")
 
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from blindsep.io.writer import Progress
+from blindsep.dsp.parallel import Progress
 
 TICK_S = 0.25
 

@@ -54,12 +54,12 @@ def run_each(shared: Shared, job: Job, ending: str | None, **options: Any) -> No
     )
 
 
-def run_recordings(shared: Shared, job: Job, each: bool, **options: Any) -> None:
+def run_recordings(shared: Shared, job: Job, each: bool, default_folder: str, **options: Any) -> None:
     """For a command that fills a folder from one recording or, with --each, a folder for every input."""
     if not each:
-        run_together(shared, job, "separated", **options)
+        run_together(shared, job, default_folder, **options)
         return
-    folder = shared.output or "separated"
+    folder = shared.output or default_folder
     if not is_folder(folder):
         raise click.UsageError("--each needs -o to be a folder.")
     places = [(source, f"{Path(folder, recording_name(source))}/") for source in shared.inputs]
@@ -67,14 +67,14 @@ def run_recordings(shared: Shared, job: Job, each: bool, **options: Any) -> None
 
 
 def task_for(shared: Shared, source: str, job: Callable[[Output], Result], path: str | None) -> Task:
-    """Among several recordings, each one's model and report get its name in front: take1.report.html."""
+    """Among several recordings, each one's further files get its name in front: take1.report.html."""
     output = _output(shared, path)
     if len(shared.inputs) > 1:
-        model, report = (
+        model, report, turns = (
             given and Path(given).with_name(f"{recording_name(source)}.{Path(given).name}")
-            for given in (shared.save_model, shared.report)
+            for given in (shared.save_model, shared.report, shared.turns)
         )
-        output = replace(output, model=model, report=report)
+        output = replace(output, model=model, report=report, turns=turns)
     return Task(source, job, output)
 
 
@@ -83,15 +83,19 @@ def recording_name(source: str) -> str:
 
 
 def _output(shared: Shared, path: str | None) -> Output:
-    if shared.json and any(place in STANDARD_OUTPUT for place in (path, shared.save_model, shared.report)):
+    if shared.json and any(
+        place in STANDARD_OUTPUT for place in (path, shared.save_model, shared.report, shared.turns)
+    ):
         raise click.UsageError("--json and another output both need standard output. Name a file for that one.")
     place = path and FileName(path)
-    return Output(place, shared.force, shared.format, shared.save_model, shared.report, None, shared.skip_existing)
+    return Output(
+        place, shared.force, shared.format, shared.save_model, shared.report, None, shared.skip_existing, shared.turns
+    )
 
 
 def run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
     if shared.from_list:  # the list is an input too, which the jobs do not know of
-        places = (place for task in tasks for place in (task.output.path, task.output.model, task.output.report))
+        places = (place for task in tasks for place in (task.output.path, *task.output.extras))
         existing = [place for place in places if place and Path(place).is_file()]
         check_writable(existing, [shared.from_list], force=True)
     if len(tasks) == 1 and not shared.scheduler:
@@ -140,7 +144,7 @@ def _tell(shared: Shared, outcome: Outcome, prefix: str) -> None:
     elif not shared.quiet:
         lines = [*result.summary.splitlines(), *(f"note: {note}" for note in result.notes)]
         if shared.verbose:
-            lines += [f"  {key}: {value}" for key, value in result.evidence.items()]
+            lines += [f"  {key}: {len(value) if key == 'turns' else value}" for key, value in result.evidence.items()]
         if files := [path for path in result.written if path != STANDARD_STREAM]:
             lines.append(f"wrote {_listed(files)} ({outcome.seconds:.1f} s)")
         for line in lines:

@@ -9,10 +9,12 @@ from blindsep.cli.options import (
     Parsed,
     Shared,
     channels_option,
+    denoise_option,
     each_option,
     live_option,
     method_option,
     shared_options,
+    suppress_option,
 )
 
 
@@ -39,9 +41,11 @@ Examples:
 @channels_option
 @click.option("--fit-on", type=Parsed("START:END", _seconds, "30:90"), help="Learn from these seconds only.")
 @click.option("--dereverb", is_flag=True, help="Remove the room's reverberation too.")
+@suppress_option
+@denoise_option
 @live_option
 @each_option
-@shared_options("output", "format", "save_model", "report", "batch")
+@shared_options("output", "format", "save_model", "report", "turns", "batch")
 def command(shared: Shared, each: bool, **options: Any) -> None:
     """Pull apart sources that several microphones recorded.
 
@@ -51,4 +55,4 @@ def command(shared: Shared, each: bool, **options: Any) -> None:
     from blindsep.cli.run import run_recordings
     from blindsep.jobs.separate import separate
 
-    run_recordings(shared, separate, each, **options)
+    run_recordings(shared, separate, each, "separated", **options)

@@ -49,3 +49,26 @@ def fast_length(least: int) -> int:
     """The smallest even FFT size from `least` on with no prime factor above 5. Importing scipy's costs 0.3 s."""
     odd_parts = (3**threes * 5**fives for threes in range(5) for fives in range(4))
     return int(min(odd << max(1, (-(-least // odd) - 1).bit_length()) for odd in odd_parts))
+
+
+def quantile(values: Real, share: float, where: Mask | None = None) -> Real:
+    """Along the first axis, among the values `where`, or 0 if there are none. Far quicker than `nanquantile`."""
+    where = np.ones(values.shape, bool) if where is None else np.broadcast_to(where, values.shape)
+    ordered, counts = np.sort(np.where(where, values, np.inf).T).T, where.sum(0)
+    found = np.take_along_axis(ordered, (share * (counts - 1)).clip(0).astype(int)[None], 0)[0]
+    return np.where(counts > 0, found, 0)
+
+
+def logistic(values: Real) -> Real:
+    result: Real = np.tanh(values * 0.5)
+    result *= 0.5
+    result += 0.5
+    return result
+
+
+def rotation(radians: Real) -> Complex:
+    """exp(i radians) in single precision, at a tenth of the cost of numpy's complex exponential."""
+    radians = radians.astype(np.float32, copy=False)
+    turns = np.empty(radians.shape, np.complex64)
+    turns.real, turns.imag = np.cos(radians), np.sin(radians)
+    return turns

@@ -105,6 +105,7 @@ def _take_turns(levels: Real, wanted: int) -> list[int]:
     count, _, channels = levels.shape
     levels = levels / (levels.max((0, 1)) + TINY)
     merit = (levels**0.25 * levels / (levels.sum(2, keepdims=True) + TINY)).mean(1)
+    merit *= np.random.default_rng(0).uniform(0.6, 1, (count, 1))  # or the picks would all be of one kind
     taken: list[int] = []
     turns = -(-wanted // channels)
     for pick in range(min(wanted, count)):

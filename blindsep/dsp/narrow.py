@@ -11,11 +11,12 @@ MARGIN = 256  # the resampler's filter is shorter than this
 
 
 class Narrowed(Signal):
-    """Sample n is sample `factor * n` of the original. `rate` is rounded, so convert times by `factor`."""
+    """Sample n is sample `factor * n` of the original. `rate` is rounded, so convert times by `exact_rate`."""
 
     def __init__(self, signal: Signal, about_hz: int = RATE) -> None:
         self.signal, self.factor = signal, max(1, round(signal.rate / about_hz))
         self.rate, self.channels = signal.rate // self.factor, signal.channels
+        self.exact_rate = signal.rate / self.factor
         self.length = -(-signal.length // self.factor)
 
     def _within(self, start: int, stop: int) -> Real:

@@ -14,6 +14,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Progress = Callable[[int, int], None]
+"""Is told the work done so far, and the work in all."""
 
 THREADS_VARIABLE = "BLINDSEP_THREADS"
 MOST_THREADS = 8  # each holds a block in memory, and more gain little
@@ -55,9 +57,9 @@ def threads() -> int:
     return max(1, int(asked)) if asked.isdecimal() else min(cores(), _limit.get())
 
 
-def spread_lazily(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """`map` on threads. It runs only a little ahead of its reader, so memory stays bounded."""
-    count = threads()
+def spread_lazily(work: Callable[[Item], Outcome], items: Iterable[Item], most: int | None = None) -> Iterator[Outcome]:
+    """`map` on up to `most` threads. It runs only a little ahead of its reader, so memory stays bounded."""
+    count = min(threads(), most or threads())
     if count == 1:
         yield from map(work, items)
         return

@@ -42,13 +42,17 @@ class Signal(ABC):
 
     def map_blocks(self, work: Callable[[Real], Outcome], size: int | None = None) -> Iterator[Outcome]:
         """`work` on each block in order, on the thread that computed the block."""
-        step = size or max(BLOCK_VALUES // self.channels, 4 * self.reach)
+        step = size or self.block_size
         starts = range(0, self.length, step)
         return spread_lazily(lambda start: work(self.read(start, min(start + step, self.length))), starts)
 
     def whole(self) -> Real:
         """Everything at once: for excerpts and for callers who ask for an array."""
         return np.concatenate([self.read(0, 0), *self.blocks()], axis=1)
+
+    @property
+    def block_size(self) -> int:
+        return max(BLOCK_VALUES // self.channels, 4 * self.reach)
 
     @property
     def seconds(self) -> float:
@@ -103,3 +107,23 @@ class Stack(Signal):
     def _within(self, start: int, stop: int) -> Real:
         parts = [signal.read(start, stop) for signal in self.signals]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Spliced(Signal):
+    """Pieces of another signal, each given as (start, stop, new start), with silence between them."""
+
+    def __init__(self, signal: Signal, pieces: Sequence[tuple[int, int, int]], length: int) -> None:
+        self.signal, self.pieces = signal, pieces
+        self.rate, self.channels, self.length, self.reach = signal.rate, signal.channels, length, signal.reach
+
+    def _within(self, start: int, stop: int) -> Real:
+        samples = np.zeros((self.channels, stop - start), np.float32)
+        for own_start, own_stop, place in self.pieces:
+            first, last = max(start, place), min(stop, place + own_stop - own_start)
+            if first < last:
+                piece = self.signal.read(first - place + own_start, last - place + own_start)
+                if last - first == stop - start:
+                    return piece
+                samples = samples.astype(np.result_type(samples, piece), copy=False)
+                samples[:, first - start : last - start] = piece
+        return samples

@@ -1,4 +1,4 @@
-"""Moving means that stay exact over any range of levels, which a running sum does not."""
+"""Moving means and maxima. The means stay exact over any range of levels, which a running sum does not."""
 
 import numpy as np
 
@@ -26,3 +26,23 @@ def moving_mean(values: Real, width: int, axis: int = -1) -> Real:
         total *= 1 / count
         values, stride = total, count * stride
     return np.moveaxis(values, 0, axis)
+
+
+def moving_max(values: Real, width: int, axis: int = -1) -> Real:
+    """The greatest of the `width` values around each, for an odd width."""
+    values, covered = np.moveaxis(values, axis, 0), 1
+    while covered < width:
+        shift, greatest = min(covered, (width - covered) // 2), values.copy(order="K")
+        np.maximum(greatest[shift:], values[:-shift], out=greatest[shift:])
+        np.maximum(greatest[:-shift], values[shift:], out=greatest[:-shift])
+        values, covered = greatest, covered + 2 * shift
+    return np.moveaxis(values, 0, axis)
+
+
+def decaying(values: Real, factor: float) -> Real:
+    """Along the first axis, y[t] = factor y[t - 1] + (1 - factor) x[t], with the tail cut 30 dB down."""
+    total, shift = values * (1 - factor), 1
+    while factor**shift > 1e-3 and shift < len(values):
+        total[shift:] += factor**shift * total[:-shift]
+        shift *= 2
+    return total

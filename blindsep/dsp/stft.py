@@ -12,6 +12,7 @@ from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import BLOCK_VALUES, Samples, Signal
 from blindsep.limits import MAX_WINDOW
 
+CACHED_VALUES = 2**17
 LEAST_HOP = 8  # so that there are some bins at any rate
 
 
@@ -105,6 +106,24 @@ class Stft:
         for part in reversed(range(self.overlap)):
             hops[..., part : part + count, :] += frames[..., part * self.hop : (part + 1) * self.hop]
         return hops.reshape(*channels, -1)
+
+    def by_frame(self, samples: Real) -> Complex:
+        """The same frames as `spectra`, laid out as (channel, frame, bin). `from_frames` undoes it."""
+        count = len(self.frames_over(0, samples.shape[1]))
+        padding = [(0, 0), (self.size - self.hop, count * self.hop - samples.shape[1])]
+        frames = self.frames(np.pad(samples.astype(np.float32, copy=False), padding))
+        spectra: Complex = np.empty((len(samples), count, self.bins), np.complex64)
+        for part in slices(count, max(1, CACHED_VALUES // self.size)):
+            np.fft.rfft(frames[:, part] * self.window, norm="ortho", out=spectra[:, part])
+        return spectra
+
+    def from_frames(self, spectra: Complex, length: int) -> Real:
+        channels, count, _ = spectra.shape
+        samples = np.zeros((channels, (count + self.overlap - 1) * self.hop), np.float32)
+        for part in slices(count, max(1, CACHED_VALUES // self.size)):
+            piece = self.overlap_add(spectra[:, part].transpose(2, 0, 1), self.dual_window)
+            samples[:, part.start * self.hop :][:, : piece.shape[1]] += piece
+        return samples[:, self.size - self.hop :][:, :length]
 
     def bins_under(self, top_hz: float, rate: int) -> int:
         """How many bins lie at or below a frequency."""

@@ -6,10 +6,10 @@ from typing import IO, Any
 import numpy as np
 
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.scratch import scratch_file
 from blindsep.dsp.shared_file import SharedFile
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.errors import InputError
-from blindsep.io.inputs import scratch_file
 from blindsep.io.metadata import Metadata
 from blindsep.io.pcm import ENCODINGS, Encoding
 from blindsep.limits import MAX_CHANNELS, MAX_RATE, MAX_SAMPLE

@@ -12,10 +12,10 @@ from av.stream import Disposition
 
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.resample import resampled_blocks
+from blindsep.dsp.scratch import no_room, scratch_file
 from blindsep.errors import InputError
 from blindsep.io import flac, ogg
 from blindsep.io.audiofile import AudioFile, RawFile, check_layout, spool
-from blindsep.io.inputs import no_room, scratch_file
 from blindsep.io.libav import channel_mask, open_input
 from blindsep.io.mark import unmarked
 from blindsep.io.metadata import Metadata
@@ -151,7 +151,7 @@ def _decode_link(file: IO[bytes], name: str, chunks: Metadata | None) -> list[Au
         files = [_as_file(track) for track in tracks]
         for audio, track in zip(files, tracks, strict=True):
             metadata = chunks or tags[track.stream.index].added_to(unmarked(riff))
-            audio.metadata = replace(metadata, channel_mask=channel_mask(track.stream.layout))
+            audio.metadata = replace(metadata, channel_mask=channel_mask(track.stream.cctx.layout))
             audio.notes += _faults(track, is_cut or track.ends_in_part)
         if unread := len(container.streams.audio) - len(tracks):
             files[0].notes += (f"{name}: left out {unread} of its audio tracks, which cannot be decoded",)
@@ -171,7 +171,7 @@ def _read_tracks(container: InputContainer, streams: list[av.AudioStream], name:
     with no_room():
         try:
             for packet in container.demux():
-                if packet.stream.index in tracks:
+                if packet.stream and packet.stream.index in tracks:
                     tracks[packet.stream.index].take(packet)
                 if packet.pts is not None and packet.time_base:
                     end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))

@@ -49,18 +49,30 @@ def encoding_to(
         stream = container.add_stream(codec, rate, _MP3_OPTIONS if form == "MP3" else {}, layout=layout)
         assert isinstance(stream, av.AudioStream)
         if form == "FLAC":
-            stream.format = "s16" if encoding.bits == 16 else "s32"
+            stream.cctx.format = "s16" if encoding.bits == 16 else "s32"
         tags.begin(container, rate, length)
+
+        def encode(frame: av.AudioFrame | None) -> None:
+            for packet in stream.encode(frame):
+                _state_whole_delay(packet, stream.cctx.initial_padding)
+                container.mux(packet)
 
         def write(values: Integers) -> None:
             frame = av.AudioFrame.from_ndarray(values.reshape(1, -1), "s32", layout.name)
             frame.rate = rate
-            container.mux(stream.encode(frame))
+            encode(frame)
 
         yield write
-        container.mux(stream.encode(None))
+        encode(None)
     if blocks:
         flac.fill_padding(file, blocks)
+
+
+def _state_whole_delay(packet: "av.Packet[av.AudioStream]", delay: int) -> None:
+    """Under 32 kHz an MP3's delay spans two packets, and FFmpeg would put only one's share in the header."""
+    if packet.has_sidedata("skip_samples") and any((stated := bytes(skip := packet.get_sidedata("skip_samples")))[:4]):
+        skip.update(delay.to_bytes(4, "little") + stated[4:])
+        packet.set_sidedata(skip)
 
 
 def _chapter_comments(tags: Tags, rate: int) -> dict[str, str]:
@@ -85,7 +97,8 @@ def _vorbis(file: IO[bytes], rate: int, channels: int, tags: Tags) -> Iterator[W
     try:
         with soundfile.SoundFile(os.dup(file.fileno()), "w", rate, channels, format="OGG") as sound:
             for key in sorted(tags.text.keys() & _VORBIS_TAGS.keys()):
-                setattr(sound, _VORBIS_TAGS[key], tags.text[key] or " ")
+                text = tags.text[key].encode(errors="replace").decode()  # Vorbis holds UTF-8 alone
+                setattr(sound, _VORBIS_TAGS[key], text or " ")
             yield write
     except (soundfile.LibsndfileError, AssertionError) as error:
         _probe_for_room(file)

@@ -3,12 +3,11 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from blindsep.errors import InputError, OutputError
+from blindsep.dsp.scratch import scratch_file
+from blindsep.errors import InputError
 
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
@@ -55,23 +54,3 @@ def open_seekable(path: PathLike) -> IO[bytes]:
         raise InputError(f"{name_of(path)} is empty.")
     file.seek(0)
     return file
-
-
-@contextmanager
-def scratch_file() -> Iterator[IO[bytes]]:
-    """A nameless file to fill inside the block. It stays open afterwards, and vanishes with its last user."""
-    import tempfile
-
-    with no_room():
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        yield file
-        file.flush()
-
-
-@contextmanager
-def no_room() -> Iterator[None]:
-    """Blames the folder for temporary files for any failure to write."""
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"No room for a temporary file: {error.strerror}. Set TMPDIR to another folder.") from error

@@ -20,7 +20,7 @@ def open_input(file: IO[bytes]) -> InputContainer:
     """Reads through the descriptor: PyAV's callbacks into a Python file would swallow Ctrl-C."""
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     options = {"fd": str(file.fileno()), "format_whitelist": CONTAINERS, "protocol_whitelist": "fd"}
-    return av.open("fd:", container_options=options, metadata_errors="replace")
+    return av.open("fd:", container_options=options)
 
 
 def open_output(file: IO[bytes], form: str, **options: str) -> OutputContainer:

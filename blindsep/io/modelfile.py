@@ -2,6 +2,7 @@
 
 import json
 import math
+import pkgutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -22,7 +23,7 @@ from blindsep.models.taps import Taps
 from blindsep.models.treble import Treble
 from blindsep.models.wiener import Wiener
 
-VERSION = 1
+VERSION = 2
 FILTER = "filter"
 # These names, and those of the classes' fields, are the file format.
 PARTS: dict[str, Any] = {
@@ -36,6 +37,12 @@ PARTS: dict[str, Any] = {
     "taps": Taps,
     "treble": Treble,
     "wiener": Wiener,
+}
+# These are imported only for a file that holds one, which spares other jobs the time.
+LEARNING_PARTS = {
+    "debleed": "blindsep.bleed.model.Debleed",
+    "meeting": "blindsep.meeting.model.Meeting",
+    "suppressed": "blindsep.suppression.model.Suppressed",
 }
 
 
@@ -125,8 +132,8 @@ def _describe(value: Any, arrays: dict[str, Real]) -> Any:
         return {"array": key}
     if isinstance(value, tuple):
         return [_describe(item, arrays) for item in value]
-    for part, kind in PARTS.items():
-        if type(value) is kind:
+    for part, kind in (PARTS | LEARNING_PARTS).items():
+        if kind in (type(value), f"{type(value).__module__}.{type(value).__name__}"):
             return {"part": part} | {
                 field.name: _describe(getattr(value, field.name), arrays) for field in fields(value)
             }
@@ -138,7 +145,8 @@ def _build(described: Any, arrays: Mapping[str, Real]) -> Any:
         case {"array": key}:
             return arrays[key]
         case {"part": part, **values}:
-            return PARTS[part](**{str(key): _build(value, arrays) for key, value in values.items()})
+            kind = PARTS.get(part) or pkgutil.resolve_name(LEARNING_PARTS[part])
+            return kind(**{str(key): _build(value, arrays) for key, value in values.items()})
         case list():
             return tuple(_build(item, arrays) for item in described)
     return described

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import IO
 
-from blindsep.io.inputs import scratch_file
+from blindsep.dsp.scratch import scratch_file
 
 _FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}.{4}\x00{4}", re.S)
 _LARGEST_PAGE = 2**16

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.resample import resampled_blocks
-from blindsep.dsp.signal import Channels, Signal, Span, Stack
+from blindsep.dsp.resample import resampled
+from blindsep.dsp.signal import Channels, Signal, Stack
 from blindsep.errors import InputError, OptionError
-from blindsep.io.audiofile import ArrayFile, AudioFile, check_finite, check_layout, spool
+from blindsep.io.audiofile import ArrayFile, AudioFile, check_finite, check_layout
 from blindsep.io.formats import AUDIO_ENDINGS
 from blindsep.io.inputs import PathLike, is_standard_stream, name_of
 from blindsep.io.mark import read_mark
 from blindsep.io.metadata import Metadata
 from blindsep.io.pcm import ENCODINGS, finest
 from blindsep.io.reader import open_streams
-from blindsep.limits import MAX_CHANNELS, MAX_RESAMPLING
+from blindsep.limits import MAX_CHANNELS
 
 Audio = Real | PathLike | Sequence[PathLike] | Sequence[Real]
 """A (channel, sample) or (sample,) array, a file, or several of either."""
@@ -146,13 +146,3 @@ def open_recording(audio: Audio, rate: int | None = None) -> Recording:
             f"{len(paths)} files are too many for one recording, which has at most {MAX_CHANNELS} channels."
         )
     return Recording([open_streams(path) for path in paths])
-
-
-def resampled(signal: Signal, rate: int, speed: float = 1.0) -> Signal:
-    """The signal at another rate. `speed` is how many samples its recorder took for each that it should have."""
-    if signal.rate * speed == rate:
-        return signal
-    if rate > MAX_RESAMPLING * signal.rate:
-        raise InputError(f"{signal.rate} Hz cannot go with {rate} Hz: rates may differ {MAX_RESAMPLING}-fold.")
-    length = round(signal.length * rate / (signal.rate * speed))
-    return Span(spool(resampled_blocks(signal, rate, speed), "the resampled audio", rate, signal.channels), 0, length)

@@ -9,8 +9,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import IO, Self
 
+from blindsep.dsp.scratch import no_room, scratch_file
 from blindsep.errors import OutputError
-from blindsep.io.inputs import PathLike, is_standard_stream, is_stream, name_of, no_room, scratch_file
+from blindsep.io.inputs import PathLike, is_standard_stream, is_stream, name_of
 from blindsep.io.interrupts import uninterrupted
 from blindsep.io.locks import locked, nearest_existing, temporary_file, temporary_name
 
@@ -68,7 +69,7 @@ def _same_file(output: PathLike, source: PathLike) -> bool:
 class Staging:
     """A `with` block that publishes every file opened in it if it ends well, and otherwise leaves nothing behind.
 
-    `recheck` runs just before, with the folder locked. Then the files in `stale` make way for the new ones.
+    `recheck` runs just before, with the first file's folder locked. Then the `stale` files make way for the new.
     """
 
     def __init__(self, recheck: Callable[[], None]) -> None:
@@ -123,8 +124,8 @@ class Staging:
                 file.seek(0)
                 shutil.copyfileobj(file, stream, 2**20)
         if self._files:
-            last = next(reversed(self._files))
-            with writing_to(last.name), locked(last.parent), uninterrupted():
+            first = next(iter(self._files))
+            with writing_to(first.name), locked(first.parent), uninterrupted():
                 self._recheck()
                 self.removed = [path for path in self.stale() if path.resolve() not in self._files]
                 for folder in dict.fromkeys(final.parent for final in self._files):

@@ -14,8 +14,8 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
+from blindsep.dsp.scratch import scratch_file
 from blindsep.io import wav
-from blindsep.io.inputs import scratch_file
 from blindsep.io.libav import open_input, open_output
 from blindsep.io.mark import Mark
 from blindsep.io.metadata import Chunk, Marker, Metadata
@@ -128,7 +128,7 @@ def _title_of(tags: Mapping[str, str]) -> str:
 def _pictures(container: InputContainer) -> list[Picture]:
     """FFmpeg hands these out before any other packet."""
     streams = [stream for stream in container.streams.video if stream.disposition & Disposition.attached_pic]
-    packets = zip(streams, container.demux(streams), strict=False)
+    packets = zip(streams, container.demux(tuple(streams)), strict=False)
     return [
         Picture(stream.codec_context.name, stream.width, stream.height, bytes(packet), dict(stream.metadata))
         for stream, packet in packets

@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from blindsep.dsp.arrays import Integers, Real
+from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Signal
 from blindsep.errors import BlindsepError
 from blindsep.io import wav
@@ -16,9 +17,6 @@ from blindsep.io.inputs import PathLike
 from blindsep.io.metadata import Metadata
 from blindsep.io.pcm import Encoding
 from blindsep.io.staging import Staging
-
-Progress = Callable[[int, int], None]
-"""Is told the work done so far, and the work in all."""
 
 
 @dataclass(frozen=True)
@@ -44,27 +42,31 @@ class _Sink:
     write: Callable[[Any], object]
 
 
-def write_audio(staging: Staging, tracks: Mapping[PathLike, Track], progress: Progress | None = None) -> float:
-    """Returns the one gain that kept all of the files from clipping."""
+def write_audio(
+    staging: Staging, tracks: Mapping[PathLike, Track], progress: Progress | None = None, together: bool = True
+) -> dict[PathLike, float]:
+    """Returns the gain that kept each file from clipping. If they belong `together`, all get the same."""
     files = {path: staging.open(path) for path in tracks}
-    signals = list(dict.fromkeys(track.signal for track in tracks.values()))
 
-    def write_all(gain: float) -> float:
-        overshoots = []
-        for signal in signals:
+    def write_all(gains: Mapping[PathLike, float]) -> dict[PathLike, float]:
+        overshoots: dict[PathLike, float] = {}
+        for signal in dict.fromkeys(tracks[path].signal for path in gains):
+            paths, sinks = [path for path in gains if tracks[path].signal is signal], []
             with ExitStack() as stack:
-                sinks = []
-                for path, track in tracks.items():
-                    if track.signal is signal:
-                        stack.enter_context(staging.filling(path))
-                        sinks.append((track, stack.enter_context(_open_sink(files[path], path, track))))
-                overshoots.append(_write_pass(signal, sinks, gain, progress))
-        return max(overshoots)
+                for path in paths:
+                    stack.enter_context(staging.filling(path))
+                    sinks.append(
+                        (tracks[path], stack.enter_context(_open_sink(files[path], path, tracks[path])), gains[path])
+                    )
+                overshoots.update(zip(paths, _write_pass(signal, sinks, progress), strict=True))
+        return overshoots
 
-    if (overshoot := write_all(1)) <= 1:
-        return 1
-    write_all(0.999 / overshoot)
-    return 0.999 / overshoot
+    unity = dict.fromkeys(tracks, 1.0)
+    overshoots = write_all(unity)
+    overshoots = dict.fromkeys(tracks, max(overshoots.values())) if together else overshoots
+    lowered = {path: 0.999 / overshoot for path, overshoot in overshoots.items() if overshoot > 1}
+    write_all(lowered)
+    return unity | lowered
 
 
 def check_result(overshoot: float) -> float:
@@ -75,23 +77,22 @@ def check_result(overshoot: float) -> float:
     return overshoot
 
 
-def _write_pass(signal: Signal, sinks: Sequence[tuple[Track, _Sink]], gain: float, progress: Progress | None) -> float:
-    """Writes until a block would clip, and from there only looks for the peak."""
+def _write_pass(signal: Signal, sinks: Sequence[tuple[Track, _Sink, float]], progress: Progress | None) -> list[float]:
+    """Writes each track at its gain until a block would clip, and from there only looks for its peak."""
 
-    def prepare(block: Real) -> tuple[int, float, list[Integers]]:
-        shares = [(track.encoding, sink, _rows(block, track.channels)) for track, sink in sinks]
-        overshoot = max(check_result(encoding.overshoot(rows)) for encoding, _, rows in shares)
-        return (
-            block.shape[1],
-            overshoot,
-            [sink.prepare(rows, gain) for _, sink, rows in shares if overshoot * gain <= 1],
-        )
+    def prepare(block: Real) -> tuple[int, list[tuple[float, Integers | None]]]:
+        parts = []
+        for track, sink, gain in sinks:
+            rows = _rows(block, track.channels)
+            overshoot = check_result(track.encoding.overshoot(rows))
+            parts.append((overshoot, sink.prepare(rows, gain) if overshoot * gain <= 1 else None))
+        return block.shape[1], parts
 
-    worst, done = 0.0, 0
-    for count, overshoot, prepared in signal.map_blocks(prepare):
-        worst = max(worst, overshoot)
-        for (track, sink), part in zip(sinks, prepared, strict=False):
-            if worst * gain <= 1 and done < track.length:
+    worst, done = [0.0] * len(sinks), 0
+    for count, parts in signal.map_blocks(prepare):
+        for index, ((track, sink, gain), (overshoot, part)) in enumerate(zip(sinks, parts, strict=True)):
+            worst[index] = max(worst[index], overshoot)
+            if part is not None and worst[index] * gain <= 1 and done < track.length:
                 sink.write(part[: track.length - done])
         done += count
         if progress:

@@ -9,8 +9,6 @@ from blindsep.codec.speech.codes import CLUSTERS, Codes
 from blindsep.dsp.parallel import slices
 from blindsep.errors import OptionError
 from blindsep.io.inputs import PathLike, name_of
-from blindsep.jobs.delivery import Delivery
-from blindsep.jobs.result import Output, Result
 
 ROWS_AT_ONCE = 4096
 
@@ -20,14 +18,8 @@ def check_codes_name(path: PathLike) -> None:
         raise OptionError(f"--codes writes an .npz or a .csv file, and {name_of(path)} is neither.")
 
 
-def write_codes(path: PathLike, codes: Codes) -> tuple[str, ...]:
-    """The job has claimed the name already, as one of its `Output.others`. Returns what was written."""
-
-    def write(file: IO[bytes]) -> Result:
-        _WRITERS[Path(path).suffix.lower()](file, codes)
-        return Result("")
-
-    return Delivery("ace-encode", Output(path, force=True), ()).file(write).written
+def write_codes(path: PathLike, codes: Codes, file: IO[bytes]) -> None:
+    _WRITERS[Path(path).suffix.lower()](file, codes)
 
 
 def _as_npz(file: IO[bytes], codes: Codes) -> None:

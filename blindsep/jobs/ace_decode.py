@@ -8,7 +8,6 @@ import numpy as np
 
 from blindsep.codec.container import Contents, Header, read_contents
 from blindsep.codec.decoder import Decoded
-from blindsep.dsp.arrays import decibels
 from blindsep.dsp.signal import Span
 from blindsep.errors import InputError, OptionError
 from blindsep.io import wav
@@ -20,7 +19,7 @@ from blindsep.io.pcm import ENCODINGS
 from blindsep.io.staging import open_output_stream, writing_to
 from blindsep.io.writer import Track, check_result
 from blindsep.jobs.ace_models import model_for
-from blindsep.jobs.delivery import Delivery
+from blindsep.jobs.delivery import Delivery, with_gain
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.words import counted, describe_audio
@@ -131,7 +130,4 @@ def _streamed(delivery: Delivery, result: Result, track: Track, peaks: tuple[flo
             check_result(encoding.overshoot(block))
             stream.write(encoding.encode(block, gain))
         stream.write(bytes(signal.length * signal.channels * encoding.size % 2))
-    gain_db = decibels(gain**2)
-    notes = (f"turned down by {-gain_db:.2f} dB so as not to clip; --format float keeps the level",) * (gain < 1)
-    evidence = {**result.evidence, "gain_db": gain_db}
-    return replace(result, evidence=evidence, notes=result.notes + notes, written=(str(path),))
+    return with_gain(replace(result, written=(str(path),)), gain)

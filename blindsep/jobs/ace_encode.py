@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -26,11 +27,12 @@ from blindsep.codec.speech.detection import is_speech
 from blindsep.codec.speech.encoder import encode_speech
 from blindsep.codec.speech.model import SpeechModel
 from blindsep.codec.tuning import default_kbps, tuning_for
+from blindsep.dsp.parallel import Progress
+from blindsep.dsp.scratch import scratch_file
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError, OptionError
-from blindsep.io.inputs import PathLike, scratch_file
+from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of
-from blindsep.io.writer import Progress
 from blindsep.jobs.ace_codes import check_codes_name, write_codes
 from blindsep.jobs.ace_models import MARK, mark_of_ace_file, mixed_down, read_coding_model, speech_model
 from blindsep.jobs.checks import check_choice, check_range
@@ -115,6 +117,8 @@ def ace_encode(
         return Result(f"{described}: {size:,} bytes, {how}", evidence, notes, signal=decoded)
 
     tokens = codes_of(mixed_down(recording), speech_model()) if codes else None
+    if tokens and codes_files:
+        delivery.attach(codes_files[0], partial(write_codes, codes_files[0], tokens))
     if output.path is not None:
         result = delivery.file(write, page)
     else:
@@ -122,8 +126,7 @@ def ace_encode(
             result = write(file)
         file.close()
         result = delivery.extras(result, page)
-    written = result.written + (write_codes(codes_files[0], tokens) if tokens and codes_files else ())
-    return Encoded(result.summary, result.evidence, result.notes, written, signal=result.signal, codes=tokens)
+    return Encoded(result.summary, result.evidence, result.notes, result.written, signal=result.signal, codes=tokens)
 
 
 def check_codable(recording: Recording) -> None:

@@ -6,10 +6,11 @@ from typing import IO
 import numpy as np
 
 from blindsep.anomaly.scoring import UNUSUAL, Scores, ScoringModel, Stretch
+from blindsep.dsp.resample import resampled
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.io.inputs import PathLike, name_of
-from blindsep.io.recording import Audio, Recording, open_recording, paths_of, resampled
+from blindsep.io.recording import Audio, Recording, open_recording, paths_of
 from blindsep.jobs.ace_models import mixed_down, read_scoring_model
 from blindsep.jobs.checks import check_range
 from blindsep.jobs.delivery import Delivery

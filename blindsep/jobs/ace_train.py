@@ -8,12 +8,12 @@ from blindsep.anomaly.scoring import ScoringModel
 from blindsep.anomaly.training import ScorerTrainer
 from blindsep.choices import PURPOSES
 from blindsep.codec.model import CodingModel
+from blindsep.dsp.parallel import Progress
 from blindsep.errors import InputError, OptionError
 from blindsep.io.destination import is_folder
 from blindsep.io.inputs import PathLike, name_of
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of
 from blindsep.io.text import read_labels
-from blindsep.io.writer import Progress
 from blindsep.jobs.ace_encode import check_codable
 from blindsep.jobs.ace_models import AceModel, read_coding_model, write_ace_model
 from blindsep.jobs.ace_score import conformed

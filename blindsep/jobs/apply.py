@@ -48,7 +48,7 @@ def apply(
 
     def begin(stream: InputStream) -> tuple[Fit, None, Callable[[Fit], Result]]:
         check(stream.name, stream.channels, stream.rate)
-        return Fit(saved), None, lambda _: found
+        return Fit(saved.for_stream()), None, lambda _: found
 
     if live and channels is not None:
         raise OptionError("--live does not go with --channels.")
@@ -61,7 +61,8 @@ def apply(
     signal, _ = with_channels(timeline.signal, channels)
     check(recording.name, signal.channels, signal.rate)
     heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}"
-    applied, notes = saved.applied_to(signal), recording.notes + recording.conversions + timeline.notes
+    applied = saved.run(signal, delivery.output.progress).signal
+    notes = recording.notes + recording.conversions + timeline.notes
     keeps_channels = applied.channels == recording.channels and channels is None
     metadata = recording.metadata if keeps_channels else recording.metadata.for_channels([])
     result = replace(found, summary=f"{heard}: {found.summary}", notes=notes, signal=applied)

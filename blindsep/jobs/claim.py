@@ -29,7 +29,7 @@ class Claim:
     ) -> None:
         self._command, self._output, self._inputs, self._destination = command, output, inputs, destination
         self._mark_of = mark_of
-        self._extras = [path for path in (output.model, output.report, *output.others) if path]
+        self._extras = output.extras
         self._check_names()
         path = output.path or "."
         folder = Path() if is_stream(path) else Path(path) if is_folder(path) else Path(path).parent

@@ -23,6 +23,7 @@ from blindsep.io.writer import Track, write_audio
 from blindsep.jobs.checks import check_choice
 from blindsep.jobs.claim import Claim, MarkReader
 from blindsep.jobs.result import Output, Result, as_output
+from blindsep.words import and_list
 
 Page = Callable[[Result], str]
 """Draws the HTML report of a result, when one was asked for."""
@@ -52,6 +53,7 @@ class Delivery:
             for module in ("jinja2", "matplotlib"):
                 require_extra(module, "report", "--report")
         mark_of = mark_of or (read_mark if names else lambda _: None)
+        self._attached: list[tuple[PathLike, Callable[[IO[bytes]], object]]] = []
         self._claim = Claim(command, self.output, inputs, self._destination, mark_of)
 
     @property
@@ -62,28 +64,46 @@ class Delivery:
     def fills_folder(self) -> bool:
         return self._destination is not None and is_folder(self._destination.path)
 
+    def attach(self, path: PathLike, write: Callable[[IO[bytes]], object]) -> None:
+        """One of the output's `extras` is to be filled by `write`, and published with the rest."""
+        self._attached.append((path, write))
+
     def check_holds(self, like: Signal, channels: int, encoding: Encoding) -> None:
         """Refuses at once a format that cannot hold so many channels of this rate and length."""
         if self._destination and not is_folder(path := self._destination.path):
             check_holds(path, like.rate, channels, like.length, self._chosen(path, encoding))
 
-    def audio(self, result: Result, whole: Track, page: Page | None = None, apart: Sequence[Track] = ()) -> Result:
-        """A file gets `whole`. A folder gets the tracks `apart` or, without them, a file for each channel."""
+    def audio(
+        self,
+        result: Result,
+        whole: Track,
+        page: Page | None = None,
+        apart: Sequence[Track] = (),
+        conclude: Callable[[Result], Result] = lambda result: result,
+    ) -> Result:
+        """A file gets `whole`. A folder gets the tracks `apart` or, without them, a file for each channel.
+
+        `conclude` adds to the result what is best found out once the audio is written.
+        """
         destination, rate = self._destination, whole.signal.rate
         self.check_holds(whole.signal, len(whole.channels), whole.encoding)
         with Staging(self._claim.check) as staging:
+            if destination:
+                tracks = (apart or _channels_of(whole)) if self.fills_folder else [whole]
+                paths = destination.files(len(tracks))
+                staging.stale = partial(filter, self._claim.is_ours, _others(destination, paths))
+                files = {path: self._finished(path, track) for path, track in zip(paths, tracks, strict=True)}
+                gains = write_audio(staging, files, self.output.progress, together=not apart)
+            result = conclude(result)
             extras = self._stage_extras(staging, result, rate, page)
-            if not destination:
-                return replace(result, written=extras)
-            tracks = (apart or _channels_of(whole)) if self.fills_folder else [whole]
-            paths = destination.files(len(tracks))
-            staging.stale = partial(filter, self._claim.is_ours, _others(destination, paths))
-            files = {path: self._finished(path, track) for path, track in zip(paths, tracks, strict=True)}
-            gain = write_audio(staging, files, self.output.progress)
+        if not destination:
+            return replace(result, written=extras)
         notes = [f"removed {name_of(path)}, which an earlier run had left" for path in staging.removed]
         notes += [f"{name_of(path)} is no part of this result: left as it is" for path in _others(destination, paths)]
         written = (*(os.fspath(path) for path in paths), *extras)
-        return _with_gain(replace(result, written=written, notes=(*result.notes, *notes)), gain)
+        lowered = [name_of(path) for path, gain in gains.items() if gain < 1] if len(set(gains.values())) > 1 else []
+        how = f"{and_list(lowered)} by {'up to ' * (len(lowered) > 1)}" if lowered else "by "
+        return with_gain(replace(result, written=written, notes=(*result.notes, *notes)), min(gains.values()), how)
 
     def file(self, write: Callable[[IO[bytes]], Result], page: Page | None = None) -> Result:
         """Writes a result that is not audio, through a function that fills a seekable file."""
@@ -96,7 +116,7 @@ class Delivery:
         return replace(result, written=(os.fspath(path), *extras))
 
     def extras(self, result: Result, page: Page | None = None) -> Result:
-        """Writes only the report, for a result that goes to no file."""
+        """Writes only the extras, for a result that goes to no file."""
         with Staging(self._claim.check) as staging:
             return replace(result, written=self._stage_extras(staging, result, 0, page))
 
@@ -110,8 +130,8 @@ class Delivery:
         path = self.output.path
         if path is None or is_folder(path) or format_of(path).name != "WAV":
             raise OptionError("--live writes one stream. Give -o - for standard output, or -o and a .wav file.")
-        if self.output.report:
-            raise OptionError("--live makes no --report.")
+        if self.output.report or self.output.turns:
+            raise OptionError("--live makes no --report and no --turns.")
         metadata = source.metadata if channels == source.channels else source.metadata.for_channels([])
         sink = OutputStream(source.rate, channels, self._chosen(path, source.encoding), metadata)
         self._claim.check()
@@ -122,7 +142,7 @@ class Delivery:
             result = conclude()
             with Staging(lambda: None) as staging:
                 extras = self._stage_extras(staging, result, source.rate, None)
-        return _with_gain(replace(result, written=(os.fspath(path), *extras)), sink.lowest_gain, "up to ")
+        return with_gain(replace(result, written=(os.fspath(path), *extras)), sink.lowest_gain, "by up to ")
 
     def _chosen(self, path: PathLike, encoding: Encoding) -> Encoding:
         return format_of(path).nearest(ENCODINGS[self.output.format] if self.output.format else encoding)
@@ -141,6 +161,10 @@ class Delivery:
             with staging.filling(path):
                 staging.open(path).write(text)
             written.append(os.fspath(path))
+        for path, write in self._attached:
+            with staging.filling(path):
+                write(staging.open(path))
+            written.append(os.fspath(path))
         return tuple(written)
 
 
@@ -155,7 +179,8 @@ def _others(destination: Destination, paths: Sequence[PathLike]) -> Iterable[Pat
     yield from (path for path in destination.numbered() if path not in paths)
 
 
-def _with_gain(result: Result, gain: float, how: str = "") -> Result:
+def with_gain(result: Result, gain: float, how: str = "by ") -> Result:
+    """With the gain that kept it from clipping, and a note if that is not 1."""
     gain_db = decibels(gain**2)
-    note = f"turned down by {how}{-gain_db:.2f} dB so as not to clip; --format float keeps the level"
+    note = f"turned down {how}{-gain_db:.2f} dB so as not to clip; --format float keeps the level"
     return replace(result, evidence={**result.evidence, "gain_db": gain_db}, notes=result.notes + (note,) * (gain < 1))

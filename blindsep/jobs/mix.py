@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from blindsep import limits
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.signal import Span
+from blindsep.dsp.resample import resampled
+from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
-from blindsep.io.recording import Audio, Recording, open_recording, paths_of, resampled
+from blindsep.io.recording import Audio, Recording, open_recording, paths_of
 from blindsep.io.text import parse_matrix, read_matrix
 from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_range
@@ -19,12 +20,16 @@ from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.models.base import Model
-from blindsep.models.compound import Chain, SideBySide
+from blindsep.models.compound import SideBySide
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
+from blindsep.simulation.layout import Layout
 from blindsep.simulation.noise import Noisy
-from blindsep.simulation.paths import delayed, padded_together, random_matrix, room_responses
+from blindsep.simulation.paths import delayed, padded_together, random_matrix
+from blindsep.simulation.sway import REFLECTION_DIRECTIONS
 from blindsep.words import counted, describe_audio
+
+USUAL_RT60_S = 0.3  # a furnished room
 
 
 @one_blas_thread()
@@ -40,12 +45,16 @@ def mix(
     echo: Sequence[tuple[float, float]] = (),
     ir: PathLike | Sequence[PathLike] = (),
     room: float | None = None,
+    close: float | None = None,
+    sway: float | None = None,
     snr: float | None = None,
 ) -> Result:
-    """Every channel of `sources` is a source. The options are those of `blindsep mix`; times are in ms."""
+    """Every channel of `sources` is a source. The options are those of `blindsep mix`, in ms and cm."""
     delays, ir = np.ravel(delay).tolist(), paths_of(ir)
     echo = [(time, gain) for time, gain in np.reshape(echo, (-1, 2)).tolist()]
     _check(mics, seed, delays, echo, ir, room, snr)
+    _check_places(close, sway, delays, ir)
+    room = USUAL_RT60_S if room is None and (close or sway is not None) and not ir else room
     recording, rng = open_recording(sources, rate), np.random.default_rng(seed)
     if not recording.length:
         raise InputError(f"{recording.name} holds no audio.")
@@ -56,19 +65,31 @@ def mix(
     if len(stated) > 1:
         raise OptionError("--mics, the rows of --matrix and the channels of --ir disagree on the microphones.")
     mics = stated.pop() if stated else count
+    if close and mics != count:
+        raise OptionError(f"--close gives each source a microphone, so there are {count}.")
     named = [matrix] if isinstance(matrix, str | os.PathLike) else []
     delivery = Delivery("mix", output, [*paths_of(sources), *ir, *named], "mix" if mics > 1 else ["mix"])
 
+    layout: Layout | None
     if room is not None:
-        responses = room_responses(mics, count, room, recording.rate, rng)
+        _check_taps("--room", mics * count * room * recording.rate)
+        layout = Layout.in_a_room(mics, count, room, recording.rate, rng, close and close / 100)
+    else:
+        layout = None if responses is None else Layout.measured(responses, rng)
     if gains is None:
-        gains = random_matrix(mics, count, rng) if responses is None else np.ones((mics, count))
-    stages = _paths(gains, responses, _delays(delays, mics, count) * per_ms)
+        gains = np.ones((mics, count)) if layout else random_matrix(mics, count, rng)
+    paths = _paths(gains, layout, _delays(delays, mics, count) * per_ms)
+    times, strengths = np.array([(0, 1), *echo]).T[:, None, None]
+    echoes = delayed(strengths, times * per_ms)
+    tail = sum(model.reach - model.lookahead for model in (paths, echoes))
+    signal: Signal = Span(recording, 0, recording.length + tail)
+    if layout and sway:
+        _check_taps("--sway", layout.responses.size * (mics + REFLECTION_DIRECTIONS))
+        signal = layout.with_sway(signal, gains, sway / 100, rng)
+    else:
+        signal = paths.applied_to(signal)
     if echo:
-        times, strengths = np.array([(0, 1), *echo]).T[:, None, None]
-        stages.append(SideBySide((delayed(strengths, times * per_ms),) * mics))
-    model = Chain(tuple(stages))
-    signal = model.applied_to(Span(recording, 0, recording.length + model.reach - model.lookahead))
+        signal = SideBySide((echoes,) * mics).applied_to(signal)
     if snr is not None:
         signal = Noisy(signal, snr, seed)
 
@@ -144,11 +165,24 @@ def _delays(given: Sequence[float], mics: int, sources: int) -> Real:
     return np.repeat(each[:, None], sources, axis=1)
 
 
-def _paths(gains: Real, responses: Real | None, delays: Real) -> list[Model]:
-    if responses is not None:
-        return [Taps(responses * gains[..., None])]
+def _check_places(close: float | None, sway: float | None, delay: Sequence[float], ir: Sequence[PathLike]) -> None:
+    check_range("--close", close, limits.MIN_CLOSE_CM, limits.MAX_CLOSE_CM, " cm")
+    check_range("--sway", sway, 0, limits.MAX_SWAY_CM, " cm")
+    if close and (delay or ir):
+        raise OptionError("--close places the microphones in a simulated room. Leave out --delay and --ir.")
+    if sway is not None and delay:
+        raise OptionError("--sway needs a room, simulated or from --ir. Leave out --delay.")
+
+
+def _check_taps(option: str, count: float) -> None:
+    if count > limits.MAX_MIX_TAPS:
+        raise OptionError(f"{option} on this many paths needs over {limits.MAX_MIX_TAPS} taps, the limit.")
+
+
+def _paths(gains: Real, layout: Layout | None, delays: Real) -> Model:
+    if layout:
+        return Taps(layout.responses * gains[..., None])
     if not delays.any():
-        return [Matrix(gains)]
-    if delays.size * delays.max() > limits.MAX_MIX_TAPS:
-        raise OptionError(f"--delay on this many paths needs over {limits.MAX_MIX_TAPS} taps, the limit.")
-    return [delayed(gains[..., None], delays[..., None])]
+        return Matrix(gains)
+    _check_taps("--delay", delays.size * delays.max())
+    return delayed(gains[..., None], delays[..., None])

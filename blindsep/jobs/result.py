@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Signal
 from blindsep.errors import BlindsepError
 from blindsep.io.inputs import STANDARD_STREAM, PathLike
-from blindsep.io.writer import Progress
 from blindsep.models.base import Fit
 
 STANDARD_OUTPUT = (STANDARD_STREAM, "/dev/stdout")
@@ -29,8 +29,15 @@ class Output:
     progress: Progress | None = None
     skip_existing: bool = False
     """Raise `UpToDateError` if the result is there and its input is unchanged; make it again if that has changed."""
+    turns: PathLike | None = None
+    """Who spoke when: .rttm, or .txt for Audacity's labels."""
     others: tuple[PathLike, ...] = ()
     """Further files that the job writes."""
+
+    @property
+    def extras(self) -> list[PathLike]:
+        """All that is written beside the result itself."""
+        return [path for path in (self.model, self.report, self.turns, *self.others) if path]
 
 
 def as_output(output: Output | PathLike | None) -> Output:

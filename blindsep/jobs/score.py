@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from blindsep.dsp.assignment import best_assignment
+from blindsep.dsp.resample import resampled
 from blindsep.dsp.signal import Channels, Span, Stack
 from blindsep.errors import InputError
-from blindsep.io.recording import Audio, Recording, arrays_of, open_recording, resampled
+from blindsep.io.recording import Audio, Recording, arrays_of, open_recording
 from blindsep.jobs.result import Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_SCORED_SOURCES

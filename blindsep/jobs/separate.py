@@ -3,26 +3,30 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from blindsep.choices import SEPARATION_METHODS
+from blindsep.dsp.meter import Metered
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of, with_channels
 from blindsep.io.stream import InputStream
+from blindsep.io.turnfile import check_turns_name
 from blindsep.io.writer import Track
-from blindsep.jobs.checks import check_choice, check_range
+from blindsep.jobs.checks import check_choice, check_range, check_suppression
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.live import run_live
 from blindsep.jobs.nonlinearity import parse_nonlinearity
-from blindsep.jobs.result import Output, Result
+from blindsep.jobs.result import Output, Result, as_output
 from blindsep.jobs.separate_wording import NEEDS_TWO, describe_improvement, describe_separation, explaining_obstacles
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
-from blindsep.jobs.tracks import find_tracks, returned
+from blindsep.jobs.tracks import channel_names, find_tracks, returned, side_by_side
+from blindsep.jobs.turns import add_turns
 from blindsep.limits import MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.live import Learning
-from blindsep.pipeline.separation.absences import fit_around_absences
+from blindsep.pipeline.separation.absences import separate_around_absences
 from blindsep.pipeline.separation.choose import fit_separation
 from blindsep.pipeline.separation.live import begin_separation
 from blindsep.pipeline.separation.options import SeparationOptions
@@ -44,6 +48,9 @@ def separate(
     channels: Sequence[int] | None = None,
     fit_on: tuple[float, float] | None = None,
     dereverb: bool = False,
+    suppress: float | None = None,
+    denoise: bool = False,
+    turns: PathLike | None = None,
     live: bool = False,
 ) -> Result:
     """Every channel of `audio` is a microphone. The options are those of `blindsep separate`, and count from 1."""
@@ -55,12 +62,18 @@ def separate(
         raise OptionError("--tracks keeps each source at its own microphone. Leave out --reference.")
     if live and (fit_on or dereverb or channels is not None):
         raise OptionError("--live does not go with --fit-on, --dereverb or --channels.")
+    limit_db = check_suppression(suppress, denoise)
+    output = replace(as_output(output), turns=turns) if turns else as_output(output)
+    if output.turns:
+        check_turns_name(output.turns)
     sigmoid = parse_nonlinearity(nonlinearity or "logistic")
 
     def options_for(name: str, numbers: list[int]) -> SeparationOptions:
         _check_against_channels(name, numbers, reference, sources if tracks else None)
         place = None if reference is None else numbers.index(reference)
-        return SeparationOptions(method, sources, place, tracks, sigmoid, dereverb=dereverb)
+        return SeparationOptions(
+            method, sources, place, tracks, sigmoid, dereverb=dereverb, limit_db=limit_db, denoise=denoise
+        )
 
     if live:
         return run_live(audio, output, partial(_begin_live, options_for))
@@ -68,39 +81,53 @@ def separate(
     audio = files_of_recording(audio)
     delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
     recording = open_recording(audio, rate)
-    timeline = align(recording)
-    signal, numbers = with_channels(timeline.signal, channels)
+    numbers = with_channels(recording, channels)[1]
     origins = find_tracks(recording, paths_of(audio), [number - 1 for number in numbers]) if tracks else []
     delivery = delivery or Delivery("separate", output, paths_of(audio), [origin.name for origin in origins])
+    options = options_for(recording.name, numbers)
+    timeline = align(recording, tracks)
+    signal = with_channels(timeline.signal, channels)[0]
     delivery.check_holds(signal, signal.channels if tracks else sources or 1, recording.encoding)
 
-    options = replace(options_for(recording.name, numbers), band=timeline.band, follow_movement=not fit_on)
+    groups = tuple(tuple(origin.channels) for origin in origins)
+    options = replace(options, groups=groups, band=timeline.band, follow_movement=not fit_on)
     with explaining_obstacles(recording.name, signal.rate, numbers, options):
         if fit_on:
             fit = fit_separation(Span(signal, *_chosen_span(signal, fit_on)), options)
+            fit, separated = fit.run(signal, delivery.output.progress)
         else:
-            fit = fit_around_absences(signal, [timeline.spans[number - 1] for number in numbers], options)
+            spans = [timeline.spans[number - 1] for number in numbers]
+            fit, separated = separate_around_absences(signal, spans, options, delivery.output.progress)
 
-    separated, found = fit.model.applied_to(signal), describe_separation(fit, numbers)
-    heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}"
+    metered = Metered(separated)
+    apart = [returned(origin, signal, metered, timeline.retiming_of(origin.file)) for origin in origins]
+    if any(track.signal is not metered for track in apart):
+        metered = Metered(side_by_side(origins, apart, signal.rate))
+    names = channel_names(origins) if tracks else [f"source{number}" for number in range(1, metered.channels + 1)]
+    found = describe_separation(fit, numbers, names if tracks else None)
+    heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(metered.length, signal.rate)}"
+    conversions = () if tracks and delivery.fills_folder else recording.conversions
     result = replace(
         found,
-        summary=f"{heard}: {found.summary}{describe_improvement(fit.quality_db)}",
-        evidence={**found.evidence, "rate": signal.rate, "seconds": signal.seconds, "recorders": timeline.recorders},
-        notes=recording.notes + recording.conversions + timeline.notes + found.notes,
-        signal=separated,
+        summary=f"{heard}: {found.summary}{describe_improvement(fit, names)}",
+        evidence={**found.evidence, "rate": signal.rate, "seconds": metered.seconds, "recorders": timeline.recorders},
+        notes=recording.notes + conversions + timeline.notes + found.notes,
+        signal=metered,
     )
+
+    def with_turns(result: Result) -> Result:
+        speakers = {origin.name: origin.channels for origin in origins} or {name: [k] for k, name in enumerate(names)}
+        return add_turns(result, metered, speakers, Path(recording.files[0].name).stem, delivery)
 
     def page(result: Result) -> str:
         from blindsep.jobs.pages import filter_page
 
-        names = [recording.channel_titles[number - 1] for number in numbers]
-        outputs = names if tracks else [f"source {number}" for number in range(1, separated.channels + 1)]
-        return filter_page("separate", recording.title, signal, names, result, outputs)
+        before = with_channels(recording, channels)[0] if tracks else signal
+        titles = [recording.channel_titles[number - 1] for number in numbers]
+        return filter_page("separate", recording.title, before, titles, result, titles if tracks else names)
 
     metadata = recording.metadata if tracks and channels is None else recording.metadata.for_channels([])
-    apart = [returned(origin, signal, separated) for origin in origins if delivery.fills_folder]
-    return delivery.audio(result, Track.whole(separated, recording.encoding, metadata), page, apart)
+    return delivery.audio(result, Track.whole(metered, recording.encoding, metadata), page, apart, with_turns)
 
 
 def _begin_live(

@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from blindsep.errors import BlindsepError, InputError, OptionError
 from blindsep.jobs.result import Result
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES
+from blindsep.pipeline.faults import Fault
 from blindsep.pipeline.prepare import Redundancy
 from blindsep.pipeline.separation.matrix import SUREST_DB
 from blindsep.pipeline.separation.options import SeparationOptions
-from blindsep.pipeline.separation.result import Doubt, InseparableError, Obstacle, Separation
+from blindsep.pipeline.separation.result import Doubt, Filter, InseparableError, Obstacle, Separation
 from blindsep.words import counted
 
+if TYPE_CHECKING:
+    from blindsep.bleed.model import FoundLeak
+
 NEEDS_TWO = "Separation needs at least two microphones that recorded at the same time."
+LATE_MS = 30  # sound crosses a room sooner
+FAULTS = {
+    Fault.CLIPPED_COPY: "it is a clipped copy of another",
+    Fault.BROKEN: "its level does not rise and fall with the others'",
+}
 DOUBTS = {
     Doubt.DELAYS: "the channels differ by delays, as in a room; leave out --method matrix",
     Doubt.GAUSSIAN_SOURCES: "two or more sources are steady white Gaussian noise, which no method can tell apart",
@@ -30,19 +39,38 @@ DOUBTS = {
 }
 
 
-def describe_separation(fit: Separation, numbers: Sequence[int]) -> Result:
-    """What the fit found. The job adds what it knows of the recording."""
+def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequence[str] | None = None) -> Result:
+    """What the fit found. `tracks` has the track of each channel. The job adds what it knows of the recording."""
     if fit.method == "none":
         return Result.of(fit, "nothing learnt yet, so the microphones are passed through", {"sources": 0})
-    return Result.of(fit, _summary(fit), _evidence(fit, numbers), tuple(_notes(fit, numbers)))
+    evidence, notes = _evidence(fit, numbers), list(_notes(fit, numbers))
+    if tracks is None or fit.filter is not Filter.FOLLOWING:
+        return Result.of(fit, _summary(fit), evidence, tuple(notes))
+    delays: dict[tuple[int, int], list[float]] = {}
+    for source, target, delay_s in cast("Sequence[FoundLeak]", fit.findings):
+        delays.setdefault((source, target), []).append(delay_s)
+    leaks = {pair: 1000 * sorted(each)[len(each) // 2] for pair, each in sorted(delays.items())}
+    evidence["leaks"] = [
+        {"from": numbers[a], "to": numbers[b], "delay_ms": round(ms, 1)} for (a, b), ms in leaks.items()
+    ]
+    notes += [f"{tracks[a]} is heard in {tracks[b]} {ms:.0f} ms later" for (a, b), ms in leaks.items() if ms > LATE_MS]
+    cleaned = [name for name, gain in zip(tracks, fit.quality_db, strict=True) if gain]
+    if leaks:
+        summary = f"bleed in {counted(len({target for _, target in leaks}), 'track')}"
+    else:
+        summary = "no bleed found" + ", so the tracks are as they were" * (not cleaned)
+    return Result.of(fit, summary, evidence, tuple(notes))
 
 
-def describe_improvement(gains_db: Sequence[float | None]) -> str:
+def describe_improvement(fit: Separation, names: Sequence[str]) -> str:
     """A further line for the summary, or nothing."""
-    if len(gains_db) < 2 or all(gain is None for gain in gains_db):
+    if not any(fit.quality_db) and (len(fit.quality_db) < 2 or fit.filter is Filter.FOLLOWING):
         return ""
-    figures = ("-" if gain is None else f"{gain:.0f}{'+' if gain == SUREST_DB else ''}" for gain in gains_db)
-    return f"\nestimated improvement: {', '.join(figures)} dB"
+    figures = (
+        f"{name} {'none' if gain is None else f'{min(gain, SUREST_DB):.0f}' + '+' * (gain >= SUREST_DB) + ' dB'}"
+        for name, gain in zip(names, fit.quality_db, strict=True)
+    )
+    return f"\nestimated improvement: {', '.join(figures)}"
 
 
 @contextmanager
@@ -61,8 +89,10 @@ def _summary(fit: Separation) -> str:
         found = f"a plain mixture of {sources}"
     elif fit.panned:
         found = f"a panned mix of {sources}"
-    elif len(fit.microphones) == 1:
-        found = f"{sources} in a room, so there is nothing to separate"
+    elif fit.filter is Filter.BEAMFORMER:
+        found = f"{sources} in a room, with the microphones combined against the noise"
+    elif fit.takes_turns:
+        found = f"{sources} that take turns"
     else:
         found = f"{sources} in a room"
     return f"{found}, dereverberated" if fit.dereverberated else found
@@ -71,12 +101,13 @@ def _summary(fit: Separation) -> str:
 def _evidence(fit: Separation, numbers: Sequence[int]) -> dict[str, Any]:
     evidence = {
         "method": fit.method,
+        "filter": fit.filter.name.lower(),
         "sources": fit.sources,
         "microphones": [numbers[channel] for channel in fit.microphones],
         "quality_db": list(fit.quality_db),
         "converged": fit.converged,
     }
-    if fit.method == "room":
+    if fit.window_s:
         evidence["window_ms"] = round(1000 * fit.window_s)
     if fit.changes_s:
         evidence["changes_s"] = [round(time, 1) for time in fit.changes_s]
@@ -89,6 +120,7 @@ def _evidence(fit: Separation, numbers: Sequence[int]) -> dict[str, Any]:
 
 def _notes(fit: Separation, numbers: Sequence[int]) -> Iterator[str]:
     yield from _redundant(fit.redundancy, numbers)
+    yield from (f"channel {numbers[channel]} is a mix of other tracks" for channel in sorted(fit.mixdowns))
     if fit.doubt:
         yield "the separation is poor: " + DOUBTS[fit.doubt].format(sources=fit.sources, seconds=fit.learnt_from_s)
     if fit.changes_s:
@@ -105,6 +137,7 @@ def _redundant(redundancy: Redundancy | None, numbers: Sequence[int]) -> Iterato
         yield from (f"channel {numbers[channel]} is silent" for channel in redundancy.dead)
         for copy, original in sorted(redundancy.copies.items()):
             yield f"channel {numbers[copy]} is a copy of channel {numbers[original]}"
+        yield from (f"channel {numbers[k]} is left out: {FAULTS[fault]}" for k, fault in redundancy.faulty.items())
 
 
 def _refusal(

@@ -1,73 +1,124 @@
-"""Puts the files of separate recorders on the first one's timeline."""
+"""Puts the files of separate recorders on the first one's timeline, and says how they differed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
-from blindsep.alignment.clocks import Clock, find_clock
-from blindsep.dsp.excerpt import read_stretches
-from blindsep.dsp.signal import Channels, Signal, Span, Stack
-from blindsep.io.recording import Recording, resampled
+from blindsep.alignment.clock import Clock
+from blindsep.alignment.retiming import Retiming
+from blindsep.dsp.signal import Signal, Span, Stack
+from blindsep.io.audiofile import AudioFile
+from blindsep.io.recording import Recording
+from blindsep.words import and_list
 
 # The parts of the spectrum that a change of rate leaves flat: by anyone's converter, and by ours.
 CONVERTED_BAND, RETIMED_BAND = 0.85, 0.92
 OVERHANG_S = 0.05
-"""Recorders that stopped together may seem this far apart."""
+"""Recorders that started or stopped together may seem this far apart."""
+FOLLOWED_S, FOLLOWED_DRIFT = 2.0, 3e-4
+"""The canceller follows a delay up to these by itself, and takes it for a loudspeaker's."""
+MOST_GAPS_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Timeline:
     signal: Signal
-    spans: list[tuple[int, int]]
-    """The samples during which each channel was recording."""
+    retimings: list[Retiming]
+    """One for each file."""
     band: float
     """The part of the spectrum that every recorder holds."""
     recorders: list[dict[str, Any]]
     notes: tuple[str, ...]
 
+    def retiming_of(self, file: AudioFile) -> Retiming:
+        return next(retiming for retiming in self.retimings if retiming.signal is file)
 
-def align(recording: Recording) -> Timeline:
-    """Files that are in step stay as they are, and so does one that shares no sound with any other."""
-    files, rate = recording.signals, recording.rate
-    clocks = _find_clocks([_loudest_channel(file) for file in files]) if len(files) > 1 else [Clock()]
-    placed, spans, recorders, notes = [], [], [], []
-    for file, signal, clock in zip(recording.files, files, clocks, strict=True):
-        steady, start = resampled(signal, rate, 1 + clock.drift), round(clock.start)
-        placed.append(Span(steady, -start, max(-start, steady.length)) if start else steady)
-        spans += [(max(0, start), max(0, start + steady.length))] * signal.channels
-        offset_s, ppm = float(clock.start / rate), float(clock.drift * 1e6)
-        recorders.append({"file": file.name, "offset_s": round(offset_s, 6), "drift_ppm": round(ppm, 3)})
-        if start or clock.drift:
-            note = f"{file.name} started {abs(offset_s):.3f} s {'late' if start > 0 else 'early'}"
-            note += f" and runs {abs(ppm):.1f} ppm {'fast' if ppm > 0 else 'slow'}" * bool(ppm) + ": corrected"
-            notes.append(note + "; name it first to keep its beginning" * (start < -OVERHANG_S * rate))
-    lowest_rate = min(file.rate for file in recording.files)
+    @property
+    def spans(self) -> list[list[tuple[int, int]]]:
+        """For each channel, the samples during which it was recording."""
+        each = ([(start, min(stop, self.signal.length)) for start, stop in own.spans] for own in self.retimings)
+        return [spans for spans, own in zip(each, self.retimings, strict=True) for _ in range(own.signal.channels)]
+
+
+def align(recording: Recording, tracks: bool = False) -> Timeline:
+    """Files that are in step stay as they are, and so does one that shares no sound with any other.
+
+    For `tracks`, which go back to their own timelines afterwards, it starts with the earliest.
+    """
+    files, rate = recording.files, recording.rate
+    clocks = _clocks_of(recording, tracks) if len(files) > 1 else [Clock()]
+    start_s = min(clock.offsets[0] for clock in clocks) if tracks else 0
+    retimings = [Retiming(file, clock, rate, start_s) for file, clock in zip(files, clocks, strict=True)]
+    moved = [(file, clock) for file, clock in zip(files, clocks, strict=True) if clock != Clock()]
+    if tracks:
+        notes = [
+            f"{file.name} {describe_clock(clock)}, and stays so. `blindsep sync` lines files up"
+            for file, clock in moved
+        ]
+    else:
+        notes = [f"{file.name} {describe_clock(clock)}: corrected{_advice(file, clock)}" for file, clock in moved]
+    lowest_rate = min(file.rate for file in files)
     band = RETIMED_BAND if any(clock.drift for clock in clocks) else 1
     band = band if lowest_rate == rate else CONVERTED_BAND * lowest_rate / rate
-    latest = max(stop for _, stop in spans)
-    length = latest if latest > recording.length + OVERHANG_S * rate else recording.length
-    spans = [(start, min(stop, length)) for start, stop in spans]
-    return Timeline(Span(Stack(placed), 0, length), spans, band, recorders, tuple(notes))
+    signal = Stack([retiming.moved() for retiming in retimings])
+    length = signal.length if tracks or signal.length > recording.length + OVERHANG_S * rate else recording.length
+    recorders = [clock_facts(file, clock) for file, clock in zip(files, clocks, strict=True)]
+    return Timeline(Span(signal, 0, length), retimings, band, recorders, tuple(notes))
 
 
-def _find_clocks(signals: list[Signal]) -> list[Clock]:
-    """Each against the first or, if it shares no sound with that, against the one before it."""
-    clocks = [Clock()]
-    for index, signal in enumerate(signals[1:], 1):
-        clock = find_clock(signals[0], signal)
-        if clock is None and index > 1 and (relative := find_clock(signals[index - 1], signal)):
-            before = clocks[-1]
-            clock = Clock(
-                before.start + relative.start / (1 + before.drift), (1 + before.drift) * (1 + relative.drift) - 1
-            )
-        clocks.append(clock or Clock())
-    return clocks
+def _clocks_of(recording: Recording, tracks: bool) -> list[Clock]:
+    from blindsep.alignment.drift_refinement import refined
+    from blindsep.alignment.placement import loudest_channel, place_all
+
+    clocks = [clock or Clock() for clock in place_all(recording.files)]
+    if tracks:
+        clocks = [clock if _is_a_recorders(clock) else Clock() for clock in clocks]
+    first = recording.signals[0]
+    return [
+        refined(clock, loudest_channel(first), loudest_channel(signal)) if clock.drift else clock
+        for clock, signal in zip(clocks, recording.signals, strict=True)
+    ]
 
 
-def _loudest_channel(signal: Signal) -> Signal:
-    if signal.channels == 1:
-        return signal
-    return Channels(
-        signal, [int(np.concatenate(read_stretches(signal, 4, 1), axis=1).var(1).argmax())] if signal.length else [0]
+def _is_a_recorders(clock: Clock) -> bool:
+    """Whether the delay is between two recorders, and not that of a call."""
+    return clock.is_mutual or max(map(abs, clock.offsets)) > FOLLOWED_S or abs(clock.drift) > FOLLOWED_DRIFT
+
+
+def _advice(file: AudioFile, clock: Clock) -> str:
+    return "; name it first to keep all of it" * (
+        left_out_s(file, clock) > OVERHANG_S or clock.offsets[0] < -OVERHANG_S
     )
+
+
+def left_out_s(file: Signal, clock: Clock) -> float:
+    """What it recorded while the first recorder was paused."""
+    return file.seconds - sum(stop - start for start, stop, _ in clock.pieces(file.seconds))
+
+
+def gaps_of(clock: Clock) -> list[tuple[float, float]]:
+    """The place on the first file's timeline and the length of each. One that the first file has is negative."""
+    steps = zip(clock.cuts, pairwise(clock.offsets), strict=True)
+    return [(before + cut / (1 + clock.drift), after - before) for cut, (before, after) in steps]
+
+
+def clock_facts(file: AudioFile, clock: Clock) -> dict[str, Any]:
+    facts = {"file": file.name, "offset_s": round(clock.offsets[0], 5), "drift_ppm": round(clock.drift * 1e6, 3)}
+    gaps = [{"at_s": round(at, 3), "seconds": round(seconds, 4)} for at, seconds in gaps_of(clock)]
+    return facts | {"gaps": gaps} if gaps else facts
+
+
+def describe_clock(clock: Clock) -> str:
+    offset_s, ppm, gaps = clock.offsets[0], clock.drift * 1e6, gaps_of(clock)
+    facts = [f"started {abs(offset_s):.3f} s {'late' if offset_s > 0 else 'early'}"] * (abs(offset_s) >= 5e-4)
+    facts += [f"runs {abs(ppm):.1f} ppm {'fast' if ppm > 0 else 'slow'}"] * bool(ppm)
+    facts += _describe_gaps([gap for gap in gaps if gap[1] > 0], "missed")
+    facts += _describe_gaps([gap for gap in gaps if gap[1] < 0], "has what the first file missed,")
+    return and_list(facts or ["is under a millisecond off"])
+
+
+def _describe_gaps(gaps: Sequence[tuple[float, float]], verb: str) -> list[str]:
+    if len(gaps) > MOST_GAPS_NAMED:
+        return [f"{verb} {sum(abs(seconds) for _, seconds in gaps):.3f} s in {len(gaps)} places"]
+    return [f"{verb} {abs(seconds):.3f} s at {at:.1f} s" for at, seconds in gaps]

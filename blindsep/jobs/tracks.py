@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from blindsep.alignment.clock import Clock
+from blindsep.alignment.retiming import Retiming
+from blindsep.dsp.resample import resampled
 from blindsep.dsp.signal import Channels, Signal, Span, Stack
 from blindsep.io.audiofile import AudioFile
-from blindsep.io.inputs import PathLike, is_stream
+from blindsep.io.inputs import PathLike, is_stream, name_of
 from blindsep.io.metadata import Metadata
-from blindsep.io.recording import Recording, resampled
+from blindsep.io.recording import Recording
 from blindsep.io.writer import Track
 from blindsep.models.matrix import Matrix
 
@@ -40,7 +43,8 @@ class Origin:
 
 def find_tracks(recording: Recording, paths: Sequence[PathLike], chosen: Sequence[int]) -> list[Origin]:
     """A track is a file, a stream of a container, or a channel where there is only one file. `chosen` are channels."""
-    stems = _distinct(["track" if is_stream(path) else Path(path).stem for path in paths] or ["track"])
+    stems = ["track" if is_stream(path) else Path(path).stem for path in paths]
+    stems = _distinct(stems or ["track"] * len(recording.streams))
     if len(recording.files) == 1:
         (file,) = recording.files
         labels = file.metadata.track_names(file.channels)
@@ -61,17 +65,33 @@ def find_tracks(recording: Recording, paths: Sequence[PathLike], chosen: Sequenc
     return origins
 
 
-def returned(origin: Origin, before: Signal, after: Signal) -> Track:
-    """A track of `after`, which is what became of the recording `before`."""
+def channel_names(origins: Sequence[Origin]) -> list[str]:
+    """Each channel's track, with the channel's number where that has several."""
+    names = {
+        place: origin.name + f":{own + 1}" * (len(origin.channels) > 1)
+        for origin in origins
+        for place, own in zip(origin.channels, origin.own_channels, strict=True)
+    }
+    return [name_of(names[place]) for place in sorted(names)]
+
+
+def returned(origin: Origin, before: Signal, after: Signal, retiming: Retiming) -> Track:
+    """A track of `after`, which is what became of the recording `before`, into which `retiming` had put its file."""
     file = origin.file
-    if file.rate == after.rate:
+    if file.rate == after.rate and retiming.clock == Clock() and not retiming.start_s:
         return Track(after, origin.channels, file.length, file.encoding, origin.metadata)
     # Only the change is converted, so what was left alone comes back as it was.
     same = np.eye(len(origin.channels))
     both = Stack([Channels(after, origin.channels), Channels(before, origin.channels)])
-    change = resampled(Matrix(np.hstack([same, -same])).applied_to(both), file.rate)
+    change = retiming.moved_back(Matrix(np.hstack([same, -same])).applied_to(both))
     changed = Matrix(np.hstack([same, same])).applied_to(Stack([Channels(file, origin.own_channels), change]))
     return Track.whole(Span(changed, 0, file.length), file.encoding, origin.metadata)
+
+
+def side_by_side(origins: Sequence[Origin], tracks: Sequence[Track], rate: int) -> Signal:
+    """All tracks as one signal, each on its own timeline."""
+    signals = [resampled(Span(Channels(track.signal, track.channels), 0, track.length), rate) for track in tracks]
+    return Channels(Stack(signals), np.argsort([place for origin in origins for place in origin.channels]).tolist())
 
 
 def _numbered(stem: str, index: int, labels: Sequence[str]) -> str:

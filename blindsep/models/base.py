@@ -7,7 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.dsp.arrays import Complex, Real
+from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Signal
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """A model's output, and what the model found out in making it."""
+
+    signal: Signal
+    gains_db: tuple[float, ...] | None = None
+    """By how much each output's error is estimated to lie under its microphone's. A fixed filter does not know."""
+    findings: tuple[object, ...] = ()
 
 
 class Model(ABC):
@@ -34,6 +45,11 @@ class Model(ABC):
         """The part of `reach` that lies after the stretch: the delay of a stream."""
         return self.reach
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it learns nothing from the sound that it is given."""
+        return all(part.is_fixed for part in self.parts())
+
     @abstractmethod
     def render(self, signal: Signal, start: int, stop: int) -> Real:
         """The output from `start` to `stop`, as (output, sample), on the input's timeline."""
@@ -41,6 +57,10 @@ class Model(ABC):
     def applied_to(self, signal: Signal) -> Signal:
         """The output as a signal, computed when it is read."""
         return _Rendered(self, signal)
+
+    def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
+        """`applied_to`, with the findings of a model that learns as it goes."""
+        return Rendering(self.applied_to(signal))
 
     def parts(self) -> Iterator["Model"]:
         """The models that this one is directly made of."""
@@ -53,6 +73,14 @@ class Model(ABC):
         """Drops what was kept only to render faster."""
         for part in self.parts():
             part.release()
+
+    def for_stream(self) -> "Model":
+        """The same with a short delay, for one stream."""
+        return self
+
+    def linear_stage(self) -> "Model":
+        """The same without a suppressor after it."""
+        return self
 
     def portable(self) -> "Model":
         """The model to keep for other recordings: without what holds only for this one's timeline."""

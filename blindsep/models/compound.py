@@ -8,8 +8,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Channels, Samples, Signal, Span
-from blindsep.models.base import Model
+from blindsep.models.base import Model, Rendering
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,18 @@ class Chain(Model):
         return sum(model.lookahead for model in self.models)
 
     def render(self, signal: Signal, start: int, stop: int) -> Real:
+        return self.applied_to(signal).read(start, stop)
+
+    def applied_to(self, signal: Signal) -> Signal:
+        return self.run(signal).signal
+
+    def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
         for model in self.models[:-1]:
             signal = model.applied_to(signal)
-        return self.models[-1].render(signal, start, stop)
+        return self.models[-1].run(signal, progress)
+
+    def for_stream(self) -> Model:
+        return Chain(tuple(model.for_stream() for model in self.models))
 
     def portable(self) -> Model:
         return Chain(tuple(model.portable() for model in self.models))

@@ -1,6 +1,7 @@
 """Finds what must be set aside before a fit: DC offsets, dead channels, and copies of another channel."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.base import Model
 from blindsep.models.compound import SideBySide, chained
 from blindsep.models.matrix import Centring, Matrix
+from blindsep.pipeline.faults import Fault, find_faults
 
 NOTABLE_OFFSET = 0.03  # of a channel's level. A smaller one may be chance, and taking it out would disturb silence
 DEAD = 1e-12  # of the loudest channel's power, which is 120 dB down
@@ -25,10 +27,15 @@ class Redundancy:
     """The original of each copy."""
     rebuild: Real
     """(channel, distinct channel): makes every channel from the distinct ones."""
+    faulty: Mapping[int, Fault] = field(default_factory=dict)
 
     def original_of(self, channel: int) -> int | None:
-        """The place among the distinct channels of this one or its original. None if it is dead."""
-        return None if channel in self.dead else self.distinct.index(self.copies.get(channel, channel))
+        """The place among the distinct channels of this one or its original. None if it is dead or faulty."""
+        return (
+            None
+            if channel in self.dead or channel in self.faulty
+            else self.distinct.index(self.copies.get(channel, channel))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +58,32 @@ class Prepared:
         """The same for a model with an output for each input. A copy gets its original's, and a dead channel passes."""
         if not self._has_redundant:
             return chained([*self.centring, model])
-        distinct, dead = self.redundancy.distinct, self.redundancy.dead
+        distinct, dead = self.redundancy.distinct, [*self.redundancy.dead, *self.redundancy.faulty]
         model = SideBySide((model, Matrix(np.eye(len(dead))))) if dead else model
         back = np.hstack([self.redundancy.rebuild, self._picking(dead).T])
         return chained([*self.centring, Matrix(self._picking(distinct + dead)), model, Matrix(back)])
 
     @property
     def _has_redundant(self) -> bool:
-        return bool(self.redundancy.dead or self.redundancy.copies)
+        return len(self.redundancy.distinct) < len(self.redundancy.rebuild)
 
     def _picking(self, channels: list[int]) -> Real:
         return np.eye(len(self.redundancy.rebuild))[channels]
 
 
-def prepare(signal: Signal, excerpt: Excerpt) -> Prepared:
-    """Judges by an excerpt of the signal. If one offset is notable all go, since demixing combines the channels."""
+def prepare(signal: Signal, excerpt: Excerpt, sets_faulty_aside: bool = False, kept: int | None = None) -> Prepared:
+    """Judges by an excerpt of the signal. If one offset is notable all go, since demixing combines the channels.
+
+    Channel `kept` is never set aside as faulty.
+    """
     samples = excerpt.samples.astype(float)
     redundancy = find_redundancy(samples @ samples.T / samples.shape[1] * np.outer(excerpt.levels, excerpt.levels))
+    if sets_faulty_aside and (faults := find_faults(excerpt.only(redundancy.distinct))):
+        faulty = {redundancy.distinct[place]: fault for place, fault in faults.items()}
+        faulty = {k: fault for k, fault in faulty.items() if k != kept and k not in redundancy.copies.values()}
+        sound = [place for place, channel in enumerate(redundancy.distinct) if channel not in faulty]
+        distinct = [redundancy.distinct[place] for place in sound]
+        redundancy = replace(redundancy, distinct=distinct, rebuild=redundancy.rebuild[:, sound], faulty=faulty)
     centring = (Centring(excerpt.means),) if find_offsets(excerpt)[redundancy.distinct].any() else ()
     signal = centring[0].applied_to(signal) if centring else signal
     if len(redundancy.distinct) < signal.channels:

@@ -31,8 +31,9 @@ def charts_of(fit: Fit, rate: int) -> list[Chart]:
             return []
         if fit.echoes:
             charts.append(_echoes(fit.echoes))
-    response = Taps.imitating(model, rate, LONGEST_S * rate, LONGEST_S * rate)
-    charts.append(_filters(response, rate) if response.reach else _matrix(response.taps[..., 0]))
+    if model.is_fixed:
+        response = Taps.imitating(model, rate, LONGEST_S * rate, LONGEST_S * rate)
+        charts.append(_filters(response, rate) if response.reach else _matrix(response.taps[..., 0]))
     if len(fit.objective) > 1:
         charts.append(_convergence(fit.objective))
     return charts

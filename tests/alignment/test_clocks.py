@@ -3,7 +3,8 @@ import pytest
 import soxr
 
 import blindsep
-from blindsep.alignment.clocks import Clock, find_clock
+from blindsep.alignment import Clock, find_clock
+from blindsep.alignment.drift_refinement import refined
 from blindsep.dsp.signal import Samples
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices, write
 
@@ -19,7 +20,9 @@ def podcast(seconds):
 
 
 def clock_of(first, second):
-    return find_clock(*(Samples(track[None].astype(np.float32), RATE) for track in (first, second)))
+    signals = [Samples(track[None].astype(np.float32), RATE) for track in (first, second)]
+    clock = find_clock(*signals)
+    return refined(clock, *signals) if clock and clock.drift else clock
 
 
 @pytest.mark.parametrize(("seconds", "late_s", "ppm"), [(25, 1.5, 100), (25, -4, -200), (25, 0, 15), (200, 95, 40)])
@@ -27,7 +30,7 @@ def test_the_offset_and_the_drift_are_found(seconds, late_s, ppm):
     (first, second), cut = podcast(seconds)[0], round(abs(late_s) * RATE)
     first, second = (first, second[cut:]) if late_s >= 0 else (first[cut:], second)
     clock = clock_of(first, soxr.resample(second, RATE, RATE * (1 + ppm / 1e6)))
-    assert clock.start / RATE == pytest.approx(late_s, abs=0.003) and clock.drift * 1e6 == pytest.approx(ppm, abs=0.3)
+    assert clock.offsets[0] == pytest.approx(late_s, abs=0.003) and clock.drift * 1e6 == pytest.approx(ppm, abs=0.3)
 
 
 def test_files_in_step_stay_and_unrelated_ones_have_no_clock():

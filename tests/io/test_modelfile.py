@@ -30,7 +30,7 @@ def good():
 
 def test_numpy_opens_a_model_without_pickle():
     stored = np.load(io.BytesIO(good()), allow_pickle=False)
-    assert json.loads(stored["header"].tobytes())["version"] == 1 and stored["array0"].shape == (2, 2, 3)
+    assert json.loads(stored["header"].tobytes())["version"] == 2 and stored["array0"].shape == (2, 2, 3)
 
 
 @settings(max_examples=300)
@@ -73,7 +73,7 @@ def test_a_header_that_claims_terabytes_allocates_nothing():
 
 def test_a_newer_version_says_to_upgrade():
     with pytest.raises(InputError, match="newer"):
-        loaded(archive({}, {}, version=2))
+        loaded(archive({}, {}, version=3))
 
 
 def test_an_archive_that_would_unpack_all_at_once_is_refused():

@@ -22,7 +22,8 @@ def save(paths, samples, encoding):
     with Staging(lambda: None) as staging:
         signal, shares = Samples(samples, RATE), np.split(np.arange(len(samples)), len(paths))
         tracks = [Track(signal, share.tolist(), signal.length, ENCODINGS[encoding]) for share in shares]
-        return write_audio(staging, dict(zip(paths, tracks, strict=True)))
+        (gain,) = set(write_audio(staging, dict(zip(paths, tracks, strict=True))).values())
+        return gain
 
 
 @pytest.mark.parametrize("channels", [1, 3])

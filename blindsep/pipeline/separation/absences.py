@@ -11,51 +11,61 @@ from itertools import pairwise
 
 import numpy as np
 
-from blindsep.dsp.signal import Signal, Span
+from blindsep.dsp.parallel import Progress
+from blindsep.dsp.signal import Signal, Span, Stack
 from blindsep.errors import InputError
-from blindsep.models.base import Model
-from blindsep.models.compound import Chain, Schedule
+from blindsep.models.compound import Schedule
 from blindsep.models.matrix import Matrix
 from blindsep.pipeline.separation.choose import fit_separation
 from blindsep.pipeline.separation.options import SeparationOptions
-from blindsep.pipeline.separation.result import Separation
+from blindsep.pipeline.separation.result import Filter, Separation
 
 NEGLIGIBLE_S = 0.1
 ENOUGH_S = 5
 FADE_S = 0.01
+MOST_PARTS = 24  # bounds the time. The shorter ones come back as they are
+
+Spans = Sequence[Sequence[tuple[int, int]]]
+"""For each channel, the stretches of samples during which it was recording."""
 
 
-def fit_around_absences(signal: Signal, spans: Sequence[tuple[int, int]], options: SeparationOptions) -> Separation:
-    """`spans` are the samples during which each channel was recording."""
-    edges = sorted({0, signal.length, *(edge for span in spans for edge in span)})
+def separate_around_absences(
+    signal: Signal, spans: Spans, options: SeparationOptions, progress: Progress | None = None
+) -> tuple[Separation, Signal]:
+    """The fit of the main part, and the output of all."""
+    edges = sorted({0, signal.length, *(edge for own in spans for span in own for edge in span)})
     parts = [(start, stop) for start, stop in pairwise(edges) if stop - start > NEGLIGIBLE_S * signal.rate]
 
-    def running(part: tuple[int, int]) -> int:
-        return sum(start <= part[0] and part[1] <= stop for start, stop in spans)
+    def running(part: tuple[int, int]) -> list[bool]:
+        return [any(start <= part[0] and part[1] <= stop for start, stop in own) for own in spans]
 
     def merit(part: tuple[int, int]) -> tuple[int, ...]:
         enough = part[1] - part[0] >= ENOUGH_S * signal.rate
-        return running(part) > 1, enough, running(part) * enough, part[1] - part[0]
+        return sum(running(part)) > 1, enough, sum(running(part)) * enough, part[1] - part[0]
 
     main = max(parts, key=merit, default=(0, signal.length))
-    fit = fit_separation(Span(signal, *main), options, main[0])
-    if len(parts) < 2:
-        return fit
+    fit = fit_separation(Span(signal, *main), options)
+    if len(parts) < 2 or (all(running(main)) and fit.filter is Filter.FOLLOWING):  # to which it is silence
+        return fit.run(signal, progress)
     # Elsewhere each output is its own microphone's track. Of several at one microphone, the first has it all.
     heard_at = list(fit.microphones)
     first = [heard_at.index(channel) == output for output, channel in enumerate(heard_at)]
-    outputs = Matrix(np.eye(signal.channels)[heard_at] * np.array(first)[:, None])
-
-    def model_for(part: tuple[int, int]) -> Model:
+    picking = Matrix(np.eye(signal.channels)[heard_at] * np.array(first)[:, None])
+    fade, as_tracks = max(1, round(FADE_S * signal.rate)), replace(options, tracks=True, sources=None, reference=None)
+    worthwhile = [part for part in sorted(parts, key=merit)[-MOST_PARTS:] if all(merit(part)[:2])]
+    measured, outputs, raw = fit, [], []
+    for part in parts:
+        heard, output = Span(signal, part[0], part[1] + fade), None
         if part == main:
-            return fit.model
-        with suppress(InputError):  # the part is silent, or its channels are all the same
-            if running(part) > 1 and part[1] - part[0] >= ENOUGH_S * signal.rate:
-                as_tracks = replace(options, tracks=True, sources=None, reference=None)
-                return Chain((fit_separation(Span(signal, *part), as_tracks, part[0]).model, outputs))
-        return outputs
-
-    models, changes = tuple(map(model_for, parts)), tuple(start for start, _ in parts[1:])
-    raw = [part for part, model in zip(parts, models, strict=True) if model is outputs]
-    schedule = Schedule(models, changes, max(1, round(FADE_S * signal.rate)), parts.index(main))
-    return replace(fit, model=schedule, unseparated_s=tuple((a / signal.rate, b / signal.rate) for a, b in raw))
+            measured, output = fit.run(heard, progress)
+        elif running(part) == running(main):
+            output = fit.model.portable().applied_to(heard)
+        elif part in worthwhile:
+            with suppress(InputError):  # the part is silent, or its channels are all the same
+                output = picking.applied_to(fit_separation(Span(signal, *part), as_tracks).model.applied_to(heard))
+        if output is None:
+            raw.append((part[0] / signal.rate, part[1] / signal.rate))
+        outputs.append(Span(output or picking.applied_to(heard), -part[0], signal.length - part[0]))
+    choices = tuple(map(Matrix, np.split(np.eye(len(parts) * len(heard_at)), len(parts))))
+    joined = Schedule(choices, tuple(start for start, _ in parts[1:]), fade).applied_to(Stack(outputs))
+    return replace(measured, unseparated_s=tuple(raw)), joined

@@ -3,74 +3,105 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from blindsep.bss.gaussian_ica import LEAST_SAMPLES
+from blindsep.dsp.arrays import SMALL
 from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
+from blindsep.models.matrix import Matrix
 from blindsep.models.treble import Treble
 from blindsep.pipeline.prepare import Prepared, prepare
 from blindsep.pipeline.separation.matrix import fit_matrix, matrix_excerpt
 from blindsep.pipeline.separation.movement import follow_movement
 from blindsep.pipeline.separation.options import SeparationOptions
-from blindsep.pipeline.separation.result import Doubt, InseparableError, Obstacle, Separation
+from blindsep.pipeline.separation.result import Doubt, Filter, InseparableError, Obstacle, Separation
 
 SAMPLES_PER_CHANNEL = 40  # fewer leave the channels' covariance too rough to whiten by
 TREBLE_WINDOW_S = 0.024  # short enough to follow consonants, which are most of the treble
+NOTHING_LEFT_DB = 20.0  # while all talk at once, the suppressor gains under 1 dB after a filter that is this good
+UNMENDED = 0.5, 0.15
+"""The part of a filter's error that the suppressor leaves at the least: while all talk at once, and in turns."""
+CAUTION = 0.3  # of a fixed filter's estimated leakage. Too high a figure costs the voice, and too low a one little
 
 
-def fit_separation(signal: Signal, options: SeparationOptions, origin: int = 0) -> Separation:
-    """The model takes all channels of a recording in which this signal starts at sample `origin`."""
+def fit_separation(signal: Signal, options: SeparationOptions) -> Separation:
+    """The model takes all of the signal's channels."""
     if options.dereverb:
         from blindsep.pipeline.separation.dry_sources import fit_dry_sources
 
-        return fit_dry_sources(signal, partial(_fit_all_channels, options=replace(options, follow_movement=False)))
-    fit = _fit_all_channels(signal, options, origin)
-    if options.band == 1:
+        fit = fit_dry_sources(signal, partial(_fit_all_channels, options=replace(options, follow_movement=False)))
+    else:
+        fit = _fit_all_channels(signal, options)
+    if fit.filter.is_adaptive:
         return fit
-    stft = Stft.lasting(TREBLE_WINDOW_S, signal.rate)
-    return replace(fit, model=Treble(fit.model, stft, max(1, int(options.band * (stft.bins - 1))), fit.microphones))
+    if options.band < 1 and not options.dereverb:
+        stft = Stft.lasting(TREBLE_WINDOW_S, signal.rate)
+        edge = max(1, int(options.band * (stft.bins - 1)))
+        fit = replace(fit, model=Treble(fit.model, stft, edge, fit.microphones))
+    return _suppressed(fit, signal.rate, options) if options.adaptive else fit
 
 
 def choose_and_fit(signal: Signal, options: SeparationOptions, excerpt: Excerpt | None = None) -> Separation:
     """Fits a matrix to distinct channels, or a room if the matrix's outputs show delays. `excerpt` is the matrix's."""
-    crowded = (options.sources or 0) > signal.channels
+    crowded, matrix = (options.sources or 0) > signal.channels, None
     if crowded and options.method in ("matrix", "infomax"):
         raise InseparableError(Obstacle.MORE_SOURCES_THAN_CHANNELS, signal.channels)
     if options.method != "room" and not crowded:
-        fit = fit_matrix(signal, options, excerpt)
-        if options.method != "auto" or fit.doubt is not Doubt.DELAYS:
-            if fit.sources > MAX_SOURCES:
-                raise InseparableError(Obstacle.TOO_MANY_SOURCES, fit.sources)
-            return fit
+        matrix = fit_matrix(signal, options, excerpt)
+        if options.method == "auto" and matrix.doubt is Doubt.DELAYS:
+            matrix = None
+        elif matrix.sources > MAX_SOURCES:
+            raise InseparableError(Obstacle.TOO_MANY_SOURCES, matrix.sources)
+        elif options.method != "auto" or not matrix.doubt or signal.channels > MAX_ROOM_CHANNELS:
+            return matrix
     if signal.channels > MAX_ROOM_CHANNELS:
         raise InseparableError(Obstacle.TOO_MANY_MICROPHONES, signal.channels)
+    from blindsep.pipeline.separation.conversation import fit_conversation
     from blindsep.pipeline.separation.room import fit_room
+    from blindsep.pipeline.separation.room_frames import room_excerpt
 
-    return fit_room(signal, options)
+    excerpt = room_excerpt(signal)
+    may_take_turns = options.method == "auto" and options.adaptive and not options.tracks
+    conversation = fit_conversation(signal, excerpt, options) if may_take_turns else None
+    return conversation or matrix or fit_room(signal, options, excerpt)
 
 
-def _fit_all_channels(signal: Signal, options: SeparationOptions, origin: int = 0) -> Separation:
-    prepared = _checked_and_prepared(signal, options.reference)
+def _fit_all_channels(signal: Signal, options: SeparationOptions) -> Separation:
+    prepared = _checked_and_prepared(signal, options)
+    if options.tracks and options.adaptive and options.method in ("auto", "room"):
+        from blindsep.pipeline.separation.tracks import fit_tracks
+
+        return fit_tracks(signal, options, prepared)
+    if prepared.signal.channels == 1:  # the others are clipped copies of it, or broken
+        return _extended(
+            Separation(Matrix(np.eye(1)), method="matrix", sources=1, microphones=(0,), quality_db=(0.0,)),
+            prepared,
+            options,
+        )
     reference = None if options.reference is None else prepared.redundancy.original_of(options.reference)
     among_distinct = replace(options, reference=reference)
     fit = choose_and_fit(prepared.signal, among_distinct, prepared.excerpt)
-    if options.follow_movement and fit.method != "infomax" and fit.sources <= prepared.signal.channels:
-        refit = partial(choose_and_fit, options=replace(among_distinct, sources=None, method=fit.method))
-        fit = follow_movement(prepared.signal, fit, refit, origin, options.tracks)
+    if options.follow_movement and fit.method != "infomax" and fit.filter is Filter.FIXED and not fit.takes_turns:
+        refit = partial(
+            choose_and_fit, options=replace(among_distinct, sources=None, method=fit.method, adaptive=False)
+        )
+        fit = follow_movement(prepared.signal, fit, refit, options.tracks)
     return _extended(fit, prepared, options)
 
 
-def _checked_and_prepared(signal: Signal, reference: int | None) -> Prepared:
+def _checked_and_prepared(signal: Signal, options: SeparationOptions) -> Prepared:
     least = max(MIN_SEPARATION_S * signal.rate, LEAST_SAMPLES, SAMPLES_PER_CHANNEL * signal.channels)
     if signal.length < least:
         raise InseparableError(Obstacle.TOO_SHORT, signal.length, needed=least)
-    prepared = prepare(signal, matrix_excerpt(signal))
+    prepared = prepare(signal, matrix_excerpt(signal), sets_faulty_aside=not options.tracks, kept=options.reference)
     if not prepared.redundancy.distinct:
         raise InseparableError(Obstacle.SILENT)
-    if len(prepared.redundancy.distinct) == 1:
+    if len(prepared.redundancy.distinct) == 1 and not prepared.redundancy.faulty:
         raise InseparableError(Obstacle.ONE_CHANNEL, redundancy=prepared.redundancy)
-    if reference in prepared.redundancy.dead:
+    if options.reference in prepared.redundancy.dead:
         raise InseparableError(Obstacle.SILENT_REFERENCE)
     return prepared
 
@@ -89,3 +120,32 @@ def _extended(fit: Separation, prepared: Prepared, options: SeparationOptions) -
     gain = redundancy.rebuild[options.reference].sum()  # the reference may be a copy at another level
     model = prepared.from_all_channels(fit.model, gain)
     return replace(fit, model=model, microphones=(options.reference,) * len(fit.microphones))
+
+
+def _suppressed(fit: Separation, rate: int, options: SeparationOptions) -> Separation:
+    """With the suppressor after its filter, where that has anything to do."""
+    gains_db = np.array([gain or 0 for gain in fit.quality_db])
+    is_enough = gains_db.min() > NOTHING_LEFT_DB and not (fit.takes_turns or options.tracks)
+    is_idle = options.limit_db == 0 or ((fit.method != "room" or fit.sources < 2 or is_enough) and not options.denoise)
+    if is_idle and not (options.tracks and options.method in ("auto", "room")):  # a track's silence needs its guard
+        return fit
+    from blindsep.suppression.model import Suppressed
+    from blindsep.suppression.sources import MASKED_LEAKAGE
+
+    left = 10 ** (-gains_db / 10)
+    leakage = np.full_like(left, MASKED_LEAKAGE) if fit.filter is Filter.CROWDED else CAUTION * left
+    left = left / np.maximum(1 - left, SMALL) * (1 if is_idle else UNMENDED[fit.takes_turns])
+    add_up = options.reference is not None and fit.sources > 1 and not fit.dereverberated
+    return replace(
+        fit,
+        model=Suppressed(
+            rate,
+            fit.microphones,
+            0.0 if is_idle else options.limit_db,
+            options.denoise,
+            leakage,
+            add_up,
+            fit.model,
+            left,
+        ),
+    )

@@ -31,7 +31,7 @@ def fit_dry_sources(signal: Signal, separate: Callable[[Signal], Separation]) ->
         return replace(separate(signal), dereverberated=False)
     fit = separate(drying.model.applied_to(signal))
     model: Model = Chain((drying.model, fit.model))
-    if signal.channels <= MOST_MICROPHONES:
+    if signal.channels <= MOST_MICROPHONES and not fit.filter.is_adaptive:
         model = _less(model, _reverberation_left(signal, model.applied_to(signal)))
     return replace(fit, model=model, dereverberated=True, late_db=drying.late_db)
 

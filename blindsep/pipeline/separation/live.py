@@ -29,7 +29,7 @@ def begin_separation(rate: int, channels: int, options: SeparationOptions) -> tu
     outputs = options.sources or channels
     untouched = Separation(Matrix(np.eye(outputs, channels)), method="none", sources=0)
     # A stream cannot change its number of channels, so without a count there is one output for each microphone.
-    options = replace(options, tracks=options.tracks or not options.sources)
+    options = replace(options, tracks=options.tracks or not options.sources, adaptive=False)
     heard = 0
 
     def refit(recent: Signal, current: Separation) -> Separation:

@@ -1,5 +1,7 @@
 """Fits a plain matrix to a recording: each source at the level and polarity of its microphone, in their order."""
 
+from itertools import compress
+
 import numpy as np
 
 from blindsep.bss.demixing import Demixing
@@ -21,6 +23,7 @@ EXCERPT_S, STRETCHES = 24, 12  # a matrix has few unknowns, so hearing every sou
 MOST_VALUES = 2**23  # bounds the memory
 ALIKE = 0.45  # outputs whose spectrograms correlate more than this hold the same sounds
 POOR_LEAKAGE = 0.1  # the sources then stand under 10 dB above the rest
+FURTHER_SOURCE = 1e-4  # a third talker shows by more even from nearly the direction of another
 SUREST_DB = 60.0  # past this the rounding of the input decides, which the estimate does not see
 LEAST_LEAKAGE = 1e-12  # a track that was clean already then improves by 0 dB
 
@@ -48,7 +51,8 @@ def fit_matrix(signal: Signal, options: SeparationOptions, excerpt: Excerpt | No
         found, leakage = ica, _leakage_of(ica)
         outputs = ica.demixing.astype(np.float32) @ samples if len(ica.demixing) > 1 else samples
         doubt = Doubt.DELAYS if shows_delays(outputs[:MAX_ROOM_CHANNELS], signal.rate, options.band) else _doubt(ica)
-    if not doubt and len(leakage) > 1 and leakage.mean() > POOR_LEAKAGE:
+    has_further_source = not by_infomax and ica.shared.max() > FURTHER_SOURCE
+    if not doubt and len(leakage) > 1 and (leakage.mean() > POOR_LEAKAGE or has_further_source):
         doubt = Doubt.MUCH_LEAKAGE
     if not doubt and not found.converged:
         doubt = Doubt.NOT_CONVERGED
@@ -57,7 +61,9 @@ def fit_matrix(signal: Signal, options: SeparationOptions, excerpt: Excerpt | No
     weights = np.zeros((len(assignment.microphones), signal.channels))  # a track that no source owns holds only bleed
     weights[assignment.outputs] = projection_back(found.demixing, assignment.heard_at, found.mixing)
     gains = _improvements_db(found.mixing[assignment.heard_at] ** 2, leakage)
-    by_output = dict(zip(assignment.outputs.tolist(), gains, strict=True))
+    # The output that shows least of a further source may hold it whole, beside its own.
+    is_known = (ica.shared > 0.1 * ica.shared.max()).tolist() if has_further_source else [True] * len(gains)
+    by_output = dict(compress(zip(assignment.outputs.tolist(), gains, strict=True), is_known))
     return Separation(
         Matrix(weights),
         found.objective,

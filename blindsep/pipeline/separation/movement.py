@@ -40,11 +40,8 @@ SEARCH_RATE = 8000
 Refit = Callable[[Signal], Separation]
 
 
-def follow_movement(signal: Signal, overall: Separation, refit: Refit, origin: int, ordered: bool) -> Separation:
-    """`refit` fits a part of the signal as `overall` was fitted, and `ordered` says that its outputs keep their order.
-
-    The signal starts at sample `origin` of the recording to which the model will be applied.
-    """
+def follow_movement(signal: Signal, overall: Separation, refit: Refit, ordered: bool) -> Separation:
+    """`refit` fits a part of the signal as `overall` was fitted, and if `ordered` its outputs keep their order."""
     if signal.seconds < SHORTEST_S or overall.sources < 2:
         return overall
     narrow = Narrowed(signal, SEARCH_RATE)
@@ -60,7 +57,7 @@ def follow_movement(signal: Signal, overall: Separation, refit: Refit, origin: i
 
     edges = [0, *changes, signal.length]
     fits = [fit_part(Span(signal, start, stop)) for start, stop in pairwise(edges)]
-    main, changes = int(np.diff(edges).argmax()), [origin + change for change in changes]
+    main = int(np.diff(edges).argmax())
     schedule = Schedule(tuple(fit.model for fit in fits), tuple(changes), round(FADE_S * signal.rate), main)
     return replace(fits[main], model=schedule, changes_s=tuple(change / signal.rate for change in changes))
 

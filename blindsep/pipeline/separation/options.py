@@ -16,7 +16,15 @@ class SeparationOptions:
     tracks: bool = False
     """Gives one output for each channel."""
     nonlinearity: Nonlinearity = LOGISTIC
+    groups: tuple[tuple[int, ...], ...] = ()
+    """With `tracks`, the channels of each. By default each channel is one."""
     band: float = 1.0
     """The part of the spectrum that every channel holds."""
     dereverb: bool = False
+    adaptive: bool = True
+    """Whether the filter may change with time. Otherwise the model is one fixed filter."""
     follow_movement: bool = False
+    """Whether a fixed filter may be replaced along the timeline."""
+    limit_db: float | None = None
+    """How far the suppressor may turn things down. None for as far as the room's tone."""
+    denoise: bool = False

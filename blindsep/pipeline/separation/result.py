@@ -1,8 +1,10 @@
 """What a separation found, or why there could be none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from blindsep.dsp.parallel import Progress
+from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.models.base import Fit
 from blindsep.pipeline.prepare import Redundancy
@@ -25,11 +27,31 @@ class Doubt(Enum):
     UNEXPLAINED = auto()
 
 
+class Filter(Enum):
+    """What parts the sources."""
+
+    FIXED = auto()
+    BEAMFORMER = auto()
+    """For one talker in noise."""
+    CROWDED = auto()
+    """A Wiener filter for more sources than microphones, all at once."""
+    FOLLOWING = auto()
+    """The canceller, between tracks or close microphones."""
+    TURNS = auto()
+    """Each moment among the few who speak in it."""
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self in (Filter.FOLLOWING, Filter.TURNS)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Separation(Fit):
     method: str
     """One of matrix, infomax and room; or none, in a stream that has learnt nothing yet."""
     sources: int
+    filter: Filter = Filter.FIXED
+    takes_turns: bool = False
     microphones: tuple[int, ...] = ()
     """The channel at which each output is heard."""
     quality_db: tuple[float | None, ...] = ()
@@ -42,6 +64,10 @@ class Separation(Fit):
     panned: bool = False
     """Whether more sources than channels were found in a mix with no delays."""
     redundancy: Redundancy | None = None
+    mixdowns: tuple[int, ...] = ()
+    """The channels that are mixed from other tracks."""
+    findings: tuple[object, ...] = ()
+    """Those of the model's run."""
     changes_s: tuple[float, ...] = ()
     """When a talker or a microphone moved."""
     unseparated_s: tuple[tuple[float, float], ...] = ()
@@ -50,6 +76,11 @@ class Separation(Fit):
     """None unless that was asked for."""
     late_db: float | None = None
     """See `Deconvolution`."""
+
+    def run(self, signal: Signal, progress: Progress | None = None) -> tuple["Separation", Signal]:
+        """This fit with what its model measured on the way, and the output."""
+        done = self.model.run(signal, progress)
+        return replace(self, quality_db=done.gains_db or self.quality_db, findings=done.findings), done.signal
 
 
 class Obstacle(Enum):

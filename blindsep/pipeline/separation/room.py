@@ -13,14 +13,14 @@ from blindsep.bss.whitening import select_channels, whiten_bins
 from blindsep.dsp.arrays import Integers, power
 from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.signal import Samples, Signal
-from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.models.wiener import Wiener
 from blindsep.pipeline.separation.count import count_sources
 from blindsep.pipeline.separation.delays import shows_delays
+from blindsep.pipeline.separation.one_talker import fit_beamformer
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.quality import assess
-from blindsep.pipeline.separation.result import Doubt, InseparableError, Obstacle, Separation
+from blindsep.pipeline.separation.result import Doubt, Filter, InseparableError, Obstacle, Separation
 from blindsep.pipeline.separation.room_frames import demixing_stft, longest_stft, room_excerpt, spectra_of, unit_of
 
 SPARE_CHANNELS = 2  # more cost much time and gain nothing
@@ -32,12 +32,12 @@ SHORT_S = 5  # under this, the window has to be shorter than most rooms' respons
 NOISY = 0.15  # speech pauses, so a quietest tenth with this part of the mean power or more is noise
 
 
-def fit_room(signal: Signal, options: SeparationOptions) -> Separation:
-    """Takes the sources, reference and tracks from the options. The channels must be distinct: see `prepare`."""
+def fit_room(signal: Signal, options: SeparationOptions, excerpt: Excerpt | None = None) -> Separation:
+    """The channels must be distinct: see `prepare`. Pass the `room_excerpt` if it is at hand."""
     crowded = (options.sources or 0) > signal.channels
     if crowded and options.tracks:
         raise InseparableError(Obstacle.MORE_SOURCES_THAN_CHANNELS, signal.channels)
-    excerpt = room_excerpt(signal, options.sources if crowded and options.sources else 1)
+    excerpt = room_excerpt(signal, options.sources or 1) if crowded else excerpt or room_excerpt(signal)
     if not excerpt.levels.any():
         raise InseparableError(Obstacle.SILENT)
     count = options.sources or count_sources(excerpt)
@@ -46,9 +46,8 @@ def fit_room(signal: Signal, options: SeparationOptions) -> Separation:
     elif count > 1 or options.tracks:
         fit = fit_fixed_filter(excerpt, count, options.reference, options.tracks)
     else:
-        channel = int(excerpt.gains.argmax()) if options.reference is None else options.reference
-        fit = Separation(Matrix(np.eye(signal.channels)[[channel]]), method="room", sources=1, microphones=(channel,))
-    return _assessed(fit, excerpt)
+        return fit_beamformer(excerpt, options.reference)
+    return assessed(fit, excerpt)
 
 
 def fit_fixed_filter(whole: Excerpt, sources: int, reference: int | None = None, tracks: bool = False) -> Separation:
@@ -93,6 +92,7 @@ def fit_wiener_filter(excerpt: Excerpt, sources: int, reference: int | None = No
         sources=sources,
         microphones=microphones,
         window_s=stft.size / excerpt.rate,
+        filter=Filter.CROWDED,
         panned=panned,
     )
 
@@ -111,7 +111,8 @@ def _useful_channels(excerpt: Excerpt, sources: int, reference: int | None) -> I
     return select_channels(whiten_bins(spectra, sources + SPARE_CHANNELS)[1], needed)
 
 
-def _assessed(fit: Separation, excerpt: Excerpt) -> Separation:
+def assessed(fit: Separation, excerpt: Excerpt) -> Separation:
+    """With its estimated gains, and a doubt if they are poor."""
     mixture = excerpt.balanced()
     # A copy, or a model that is only compared and dropped would hold on to its large cached responses.
     outputs = copy(fit.model).applied_to(Samples(mixture, excerpt.rate)).whole()

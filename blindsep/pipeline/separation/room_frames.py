@@ -9,6 +9,7 @@ from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.stft import Stft
 
 EXCERPT_S, PER_CHANNEL_S = 30, 8  # the longer of the two, so that each talker is heard for some sentences
+PART, LONGEST_S = 1 / 8, 90  # a long recording can afford more
 STRETCH_S = 5  # long beside a room's response, since each join between stretches misleads the fit
 MOST_VALUES = 2**24  # bounds the memory
 DENSE_VALUES = 2**21  # up to here, twice as many frames are affordable
@@ -19,7 +20,7 @@ LEAST_WINDOWS = 15  # with fewer in a recording, the order of the bins cannot be
 def room_excerpt(signal: Signal, copies: int = 1) -> Excerpt:
     """`copies` is for work whose memory is that many times the excerpt's."""
     affordable_s = MOST_VALUES / (signal.rate * signal.channels * copies)
-    seconds = min(max(EXCERPT_S, PER_CHANNEL_S * signal.channels), affordable_s)
+    seconds = min(max(EXCERPT_S, PER_CHANNEL_S * signal.channels, min(LONGEST_S, PART * signal.seconds)), affordable_s)
     return Excerpt.of(signal, seconds, min(STRETCH_S, seconds / signal.channels))
 
 

@@ -87,10 +87,12 @@ def test_dead_and_doubled_channels_are_no_sources_but_keep_their_tracks():
     assert snr(separate(mix, tracks=True).audio, np.array([sources[0], 0 * first, sources[1], sources[0]])) > 60
 
 
-def test_a_track_that_holds_only_bleed_comes_back_silent():
+def test_a_mixdown_is_mixed_again_and_any_other_track_that_holds_only_bleed_comes_back_silent():
     sources = voices()
-    tracks = separate(np.array([[1, 0.3], [0.2, 0.25], [0.3, 1]]) @ sources, tracks=True).audio
-    assert snr(tracks, np.array([sources[0], 0 * sources[0], sources[1]])) > 60
+    for gains in ([0.2, 0.25], [0.2, -0.25]):
+        mix = np.array([[1, 0.3], gains, [0.3, 1]]) @ sources
+        weights = np.linalg.solve([[1, 0.3], [0.3, 1]], gains) * (gains[1] > 0)
+        assert snr(separate(mix, tracks=True).audio, np.array([sources[0], weights @ sources, sources[1]])) > 60
 
 
 def test_an_offset_and_long_silence_do_no_harm():
@@ -144,7 +146,7 @@ def test_what_cannot_give_a_result_is_refused(mix, options, cause):
 
 def test_each_source_gets_a_figure_and_too_many_sources_are_called_poor():
     clean = separate(PAIR @ voices())
-    assert clean.summary.endswith("estimated improvement: 60+, 60+ dB")
+    assert clean.summary.endswith("estimated improvement: source1 60+ dB, source2 60+ dB")
     noisy = PAIR @ voices() + np.random.default_rng(0).normal(0, 0.002, (2, 9 * RATE))
     result = separate(noisy)
     true_gains = np.subtract(list(map(si_sdr, result.audio, voices())), list(map(si_sdr, noisy, voices())))

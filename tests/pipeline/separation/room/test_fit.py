@@ -49,11 +49,14 @@ def test_among_many_microphones_the_nearest_are_found():
 
 
 @pytest.mark.parametrize("mics", [2, 4])
-def test_one_talker_comes_back_untouched(mics):
-    mix = recorded(images(1, mics, rt60=0.5), noise_db=-30)
-    outputs, fit = separated(mix)
-    assert (fit.sources, fit.doubt, fit.converged) == (1, None, None)
-    np.testing.assert_allclose(outputs, mix[:1], atol=1e-6)
+def test_one_talker_gives_one_clearer_voice_and_a_clean_one_is_not_touched(mics):
+    parts = images(1, mics, rt60=0.5)
+    mix = recorded(parts, noise_db=-10)
+    (output,), fit = separated(mix)
+    assert (fit.sources, fit.doubt) == (1, None)
+    truth, heard = parts[0, fit.microphones[0]], mix[fit.microphones[0]]
+    assert snr(output, truth) > snr(heard, truth) + 2.5
+    assert snr(separated(recorded(parts, noise_db=-60), reference=0)[0][0], parts[0, 0]) > 30
 
 
 def test_a_silent_guest_gets_a_track_without_the_bleed():

@@ -1,0 +1,6 @@
+"""Takes each track's sound out of the others: bleed between close microphones, and the echo of a call."""
+
+from blindsep.bleed.canceller import Cancellation, cancel_bleed
+from blindsep.bleed.leaks import Leak
+
+__all__ = ["Cancellation", "Leak", "cancel_bleed"]

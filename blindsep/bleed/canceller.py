@@ -1,0 +1,176 @@
+"""Cancels the leaks between tracks, and suppresses what is left of them.
+
+    track_i = own_i + Σ_j leak_ij(own_j)
+
+Each round takes the tracks in turn. It predicts a track's leaks from the present estimate of the others' own sounds,
+subtracts them, and estimates its own sound anew. What is subtracted is silent while its source is, so a voice that is
+alone is not touched.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from blindsep.bleed.distortion import likeliest_distortion
+from blindsep.bleed.leak_filter import Prediction, predict_leak, retimed, sounding_frames
+from blindsep.bleed.leaks import Leak, Leaks, Thresholds, delayed, find_leaks, ownership
+from blindsep.bleed.track import Track
+from blindsep.dsp.arrays import TINY, Complex, Real, unit_scale
+from blindsep.dsp.bands import VOICE
+from blindsep.dsp.parallel import spread
+from blindsep.dsp.smoothing import moving_max, moving_mean
+from blindsep.suppression.leftover import bases_of
+from blindsep.suppression.network import Network, built_in_network
+from blindsep.suppression.noise import Noise, estimate_noise
+from blindsep.suppression.suppressor import FINE_BINS, VOICE_ALONE, Observer, Residual, each_share, mean_power, suppress
+
+CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phase, and only the suppressor helps
+UNTRUSTED = 0.1  # the part of a cell that counts as the track's own at first, whoever seems to own it
+
+
+@dataclass(frozen=True, eq=False)
+class Cancellation:
+    samples: Real
+    """(channel, sample). A track that holds no leak is as it was."""
+    leaks: Leaks
+    errors: Real
+    """For each channel, the expected energy of what is still wrong."""
+    movement: float
+    """The mean square of how far the leaks strayed from fixed filters, as a part of themselves."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Estimate:
+    """What is known of one track so far."""
+
+    own: Complex
+    """(channel, frame, bin): its own sound, in the bins that are cancelled"""
+    levels: Real
+    """(frame, band): the power of that, in all bands"""
+    variance: Real
+    """(frame, bin): the power that no filter should explain"""
+    noise: Noise
+    presence: Real | None = None
+    predictions: Mapping[int, Prediction] = field(default_factory=dict)
+
+
+def cancel_bleed(
+    samples: Real,
+    rate: int,
+    tracks: Sequence[Sequence[int]] | None = None,
+    *,
+    rounds: int = 2,
+    taps: int = 9,
+    limit_db: float | None = None,
+    denoise: bool = False,
+    thresholds: Thresholds | None = None,
+    network: Network | None = None,
+    observe: Observer | None = None,
+) -> Cancellation:
+    """Learns from these samples alone, which should last from ten seconds to about a minute.
+
+    Args:
+        samples: (channel, sample).
+        rate: in Hz.
+        tracks: the channels of each track. By default, each channel is one.
+        rounds: a third gains about 1 dB.
+        taps: the length of the filters, in frames of 24 ms.
+        limit_db: how far the suppressor may turn a cell down. 0 gives the linear filter alone.
+        denoise: whether steady noise goes too, from every track.
+        thresholds: for `find_leaks`, from the rest of the recording.
+        network: the suppressor's, by default the built-in one.
+        observe: is shown each track's number and residual in each round, as training needs.
+    """
+    groups = [list(group) for group in tracks or [[channel] for channel in range(len(samples))]]
+    network, scale = network or built_in_network("bleed"), unit_scale(samples[:, ::61])
+    heard = spread(lambda group: Track.of(np.multiply(samples[group], scale, dtype=np.float32), rate), groups)
+    leaks = find_leaks(heard, thresholds) if len(heard) > 1 else {}
+    targets = range(len(heard)) if denoise else sorted({target for _, target in leaks})
+    cleaned, errors, movements = samples.copy(), np.zeros(len(samples)), []
+    estimates = [_first_estimate(track, ownership(heard, leaks, k)) for k, track in enumerate(heard) if targets]
+    for remaining in reversed(range(rounds)):
+        for index in targets:
+            track, into = heard[index], {source: leak for (source, target), leak in leaks.items() if target == index}
+            bins = FINE_BINS if remaining == rounds - 1 > 0 else CANCELLED_BINS  # the first round is only a start
+            residual, predictions = _cancel(track, estimates[index], into, estimates, taps, bins, not remaining)
+            if observe:
+                observe(index, residual, slice(None))
+            if remaining:
+                estimates[index] = _next_estimate(track, residual, predictions, network)
+                continue
+            movements += [prediction.movement() for prediction in predictions.values()]
+            error = suppress(residual, network, limit_db=limit_db, denoise=denoise)
+            cleaned[groups[index]] = track.stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
+            errors[groups[index]] = error / scale**2
+    return Cancellation(cleaned, leaks, errors, float(np.mean(movements or 0)))
+
+
+def _first_estimate(track: Track, owned: Real) -> _Estimate:
+    low = track.spectra[..., :CANCELLED_BINS]
+    shares = track.bands.at_bins(owned, low.shape[2])
+    variance = moving_mean(mean_power(low), 3, 0) * (shares * (1 - UNTRUSTED) + UNTRUSTED)
+    variance += track.noise.spectrum[: low.shape[2]]
+    return _Estimate(low * shares, track.levels * owned**2, variance, track.noise)
+
+
+def _cancel(
+    track: Track,
+    estimate: _Estimate,
+    leaks: Mapping[int, Leak],
+    sources: Sequence[_Estimate],
+    taps: int,
+    bins: int,
+    is_last: bool,
+) -> tuple[Residual, dict[int, Prediction]]:
+    """Fits each leak in turn, to what the others leave. Only the last round takes in the treble, and works in place."""
+    spectra = track.spectra if is_last else track.spectra[..., :CANCELLED_BINS].copy()
+    bands, low = track.bands.under(spectra.shape[2]), spectra[..., : min(bins, estimate.variance.shape[1])]
+    removed, predictions, bases, patterns = low.copy(), dict(estimate.predictions), [], []
+    for earlier in predictions.values():
+        low[:, earlier.frames, : earlier.spectra.shape[2]] -= earlier.spectra
+    for source, leak in leaks.items():
+        delays, own = leak.delays_s / track.hop_s, sources[source].own[..., : low.shape[2]]
+        levels = delayed(sources[source].levels, delays)[:, : bands.count]
+        frames = sounding_frames(levels, taps)
+        played, weights = retimed(own, delays, frames), 1 / estimate.variance[frames, : low.shape[2]]
+        patterns.append((frames, mean_power(played[..., :FINE_BINS])))
+        gains = None
+        if before := predictions.get(source):
+            if not leak.is_near:
+                bent = likeliest_distortion(played.mean(0), low[0, frames], weights, track.rate / track.stft.size)
+                played = np.concatenate([played, bent[None]])
+            low[:, before.frames, : before.spectra.shape[2]] += before.spectra
+            gains = before.gains[:, np.searchsorted(before.frames, frames).clip(max=len(before.frames) - 1)]
+        rest = low[:, frames]
+        predictions[source] = found = Prediction(frames, *predict_leak(played, rest, weights, bands, taps, gains))
+        low[:, frames] = rest - found.spectra
+        predicted = np.zeros_like(levels)
+        predicted[frames] = bands.means(mean_power(found.spectra))
+        bases.append(bases_of(levels, predicted))
+    removed -= low
+    return Residual.predicted(spectra, removed, estimate.noise, bands, bases, patterns, estimate.presence), predictions
+
+
+def _next_estimate(
+    track: Track, residual: Residual, predictions: Mapping[int, Prediction], network: Network
+) -> _Estimate:
+    bands, leftover = residual.bands, residual.leftover
+    own, variance, levels = np.empty_like(residual.spectra), np.empty_like(residual.powers), track.levels.copy()
+    for frames, shares in each_share(residual, network, VOICE_ALONE):
+        np.multiply(residual.spectra[:, frames], shares, out=own[:, frames])
+        voice = residual.powers[frames] * shares
+        variance[frames] = voice + bands.at_bins(leftover[frames]) + residual.noise.spectrum
+        levels[frames, : bands.count] = bands.means(voice * shares) + TINY
+    low, top = levels[:, : bands.count], slice(bands.count - 2, bands.count - 1)
+    levels[:, bands.count :] *= (levels[:, top] / track.levels[:, top]).clip(max=1)  # the treble follows the band below
+    presence = moving_mean(low / (low + leftover + residual.noise.in_bands(bands)), 3, 0)
+    presence = moving_max(moving_max(presence, 3, 0), 3)
+    presence = np.maximum(presence, 0.95 * (2 * presence[:, VOICE].mean(1, keepdims=True)).clip(max=1))
+    presence = np.pad(presence, [(0, 0), (0, track.bands.count - bands.count)], "edge")
+    # Where the others never pause, the tone shows only once they are cancelled.
+    spectrum, seen = track.noise.spectrum.copy(), estimate_noise(residual.powers, residual.levels, bands)
+    if np.log(seen.spectrum / spectrum[: len(seen.spectrum)]).mean() > 0:
+        return _Estimate(own, levels, variance, track.noise, presence, predictions)
+    spectrum[: len(seen.spectrum)] = seen.spectrum
+    return _Estimate(own, levels, variance, replace(seen, spectrum=spectrum), presence, predictions)

@@ -1,0 +1,160 @@
+"""Finds which track leaks into which, and how late.
+
+No gain is known, so level alone cannot say whose a sound is. But between two tracks the ratio of levels has two
+extremes, one for each owner, and their midpoint parts them. With one sound on both tracks there is no midpoint:
+see `direction.py`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import numpy as np
+
+from blindsep.bleed.direction import is_original
+from blindsep.bleed.track import Track
+from blindsep.dsp.arrays import SMALL, TINY, Real, logistic, power, quantile
+from blindsep.dsp.bands import VOICE
+from blindsep.dsp.delay_track import ACOUSTIC_S, track_delay
+from blindsep.dsp.parallel import spread
+from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.stft import Stft
+
+LONGEST_S = 2.25
+SEARCH = Stft(576, 192)  # the suppressor's frames at 8 kHz
+RUMBLE_BINS = 8
+SIGNIFICANT = 8.0  # twice what unrelated tracks reach
+# Levels are natural logarithms of power, so 1 is 4.3 dB.
+LOUD = -5.0
+SHARPNESS = 1.5
+CLEAR_GAP = 4.6  # 20 dB. The ratio of levels of one moving source spans less
+SAME_PATH_S = 5e-4, 1e-2  # there and back, a path takes time. If it takes less than this, near or far, both are one
+
+
+@dataclass(frozen=True, eq=False)
+class Leak:
+    delays_s: Real
+    """For each frame."""
+    gap: float
+    """Between the extremes of the two tracks' ratio of levels. It is wide for close microphones."""
+    ratio: float
+    """The source's level over the target's, while both are loud."""
+    midpoint: Real
+    """For each band, the ratio above which a sound is the source's."""
+
+    @property
+    def delay_s(self) -> float:
+        return float(np.median(self.delays_s))
+
+    @property
+    def is_near(self) -> bool:
+        return abs(self.delay_s) < ACOUSTIC_S
+
+
+Leaks = Mapping[tuple[int, int], Leak]
+"""By (source, target)."""
+Thresholds = Sequence[tuple[int, int, float]]
+"""Two tracks in order, and the ratio of the first's level over the second's above which a sound is the first's."""
+
+
+def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) -> Leaks:
+    """`thresholds` are known from elsewhere. They decide where only one of two talkers speaks here."""
+    midpoints, gaps = _midpoints(tracks)
+
+    def whiten(index: int) -> tuple[Real, Real]:
+        track = tracks[index]
+        leads = [track.logs - other.logs - midpoints[index, k] for k, other in enumerate(tracks) if k != index]
+        owned = logistic(SHARPNESS * np.min(leads, 0))
+        return _whitened(track, owned * moving_mean(owned[:, VOICE].mean(1, keepdims=True), 5, 0))
+
+    whole, own = zip(*spread(whiten, range(len(tracks))), strict=True)
+    hop_s, pairs = tracks[0].hop_s, list(permutations(range(len(tracks)), 2))
+    times = (np.arange(len(tracks[0].levels)) + 1.5) * hop_s
+    found = spread(lambda pair: track_delay(own[pair[0]], whole[pair[1]], SEARCH.hop / hop_s, LONGEST_S), pairs)
+    leaks = {}
+    for (source, target), path in zip(pairs, found, strict=True):
+        if path and path.significance > SIGNIFICANT:
+            delays_s = path.at(times - path.at(times))
+            ratio = _ratio(tracks[source], tracks[target], float(np.median(delays_s)))
+            leaks[source, target] = Leak(delays_s, float(gaps[source, target]), ratio, midpoints[source, target])
+    for first, second in combinations(range(len(tracks)), 2):
+        there, back = leaks.get((first, second)), leaks.get((second, first))
+        if there and back and _are_one_sound(there, back):
+            known = [ratio for *pair, ratio in thresholds or () if pair == [first, second]]
+            is_firsts = (
+                there.ratio > known[0]
+                if known
+                else is_original(tracks[first], tracks[second], there.delays_s, there.is_near)
+            )
+            del leaks[(second, first) if is_firsts else (first, second)]
+    return leaks
+
+
+def thresholds_of(leaks: Leaks) -> Thresholds:
+    """What these leaks tell `find_leaks` about other parts of the recording."""
+    return tuple(
+        (source, target, float(np.median(leak.midpoint[VOICE])))
+        for (source, target), leak in leaks.items()
+        if source < target and (target, source) in leaks and leak.is_near
+    )
+
+
+def ownership(tracks: Sequence[Track], leaks: Leaks, index: int) -> Real:
+    """(frame, band): a first guess, from levels alone, at the share of a track that is its own."""
+    track = tracks[index]
+    owned = np.ones_like(track.levels)
+    for (source, target), leak in leaks.items():
+        if target != index:
+            continue
+        if leak.is_near and (target, source) in leaks:
+            lead = track.logs - tracks[source].logs + leak.midpoint
+        else:  # the ratio is lowest where there is nothing but the leak
+            late = delayed(tracks[source].logs, leak.delays_s / track.hop_s)
+            ratios = track.logs - late
+            lead = ratios - moving_mean(quantile(ratios, 0.15, late > quantile(late, 0.97) - 4), 5) - 2.5
+        owned = np.minimum(owned, logistic(SHARPNESS * lead) * track.levels / (track.levels + 2 * track.floor))
+    return owned
+
+
+def delayed(values: Real, frames: Real | float) -> Real:
+    """Each row from the nearest whole number of frames earlier."""
+    rows: Real = values[(np.arange(len(values)) - np.round(frames).astype(int)).clip(0, len(values) - 1)]
+    return rows
+
+
+def _midpoints(tracks: Sequence[Track]) -> tuple[Real, Real]:
+    midpoints = np.zeros((len(tracks), len(tracks), tracks[0].bands.count), np.float32)
+    gaps = np.zeros(midpoints.shape[:2])
+    for (a, first), (b, second) in combinations(enumerate(tracks), 2):
+        ratios, loud = moving_mean(first.logs - second.logs, 3), np.maximum(first.loudness, second.loudness) > LOUD
+        lowest, highest = quantile(ratios, 0.05, loud), quantile(ratios, 0.95, loud)
+        # A band that only one of them sounds in has one extreme, and takes its midpoint from the bands that have two.
+        trust = ((highest - lowest) / (np.quantile(highest - lowest, 0.7) + SMALL)).clip(0.05, 1) ** 6
+        middles = (lowest + highest) / 2
+        overall = 1e-2 * trust @ middles / trust.sum()
+        midpoints[a, b] = (moving_mean(trust * middles, 7) + overall) / (moving_mean(trust, 7) + 1e-2)
+        midpoints[b, a], gaps[a, b], gaps[b, a] = -midpoints[a, b], *[np.median((highest - lowest)[VOICE])] * 2
+    return midpoints, gaps
+
+
+def _whitened(track: Track, owned: Real) -> tuple[Real, Real]:
+    """At 8 kHz, with every cell above the noise at one level: all of it, and the part that it owns."""
+    cells = track.spectra[track.loudest, :, : SEARCH.bins]
+    cells = cells * (power(cells) + 2 * track.noise.spectrum[: cells.shape[1]] + TINY) ** -0.5
+    cells[:, :RUMBLE_BINS] = 0
+    kept = track.bands.at_bins(owned * track.levels / (track.levels + 3 * track.floor), cells.shape[1])
+    whole, own = (SEARCH.overlap_add(spectra.T, SEARCH.dual_window) for spectra in (cells, cells * kept))
+    return whole, own
+
+
+def _ratio(source: Track, target: Track, delay_s: float) -> float:
+    """The source's level over the target's, where both are loud."""
+    frames = delay_s / source.hop_s
+    ratios = (delayed(source.logs, frames) - target.logs)[:, VOICE]
+    both = np.minimum(delayed(source.loudness, frames), target.loudness)[:, VOICE]
+    return float(ratios[both >= quantile(both, 0.9)].mean())
+
+
+def _are_one_sound(there: Leak, back: Leak) -> bool:
+    is_crosstalk = there.gap > CLEAR_GAP and abs(there.delay_s) < SAME_PATH_S[0] / 2
+    return abs(np.median(there.delays_s + back.delays_s)) < SAME_PATH_S[not there.is_near] and not is_crosstalk

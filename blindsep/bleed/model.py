@@ -1,0 +1,60 @@
+"""The canceller as a model: for recordings of any length, and for model files."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from blindsep.bleed.canceller import cancel_bleed
+from blindsep.bleed.leaks import LONGEST_S, Thresholds
+from blindsep.dsp.arrays import Real
+from blindsep.dsp.signal import Signal
+from blindsep.models.base import check_array
+from blindsep.models.segmented import Cleaned, Segmented
+
+
+class FoundLeak(NamedTuple):
+    """In one segment. A track is named by its first channel."""
+
+    source: int
+    target: int
+    delay_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Debleed(Segmented):
+    tracks: tuple[tuple[int, ...], ...]
+    """The channels of each track that is cleaned."""
+    remix: Real
+    """(channel, channel): how each other channel follows their change, as a copy or a mixdown does"""
+    thresholds: Thresholds
+    is_late: bool
+    """Whether a leak may come later than sound crosses a room."""
+
+    def __post_init__(self) -> None:
+        check_array("remix", self.remix, 2)
+        channels = [channel for track in self.tracks for channel in track]
+        if not all(self.tracks) or len(set(channels) & set(range(self.inputs))) < len(channels):
+            raise ValueError("each track needs channels of its own")
+        if self.remix.shape != (self.inputs,) * 2 or self.microphones != tuple(range(self.inputs)):
+            raise ValueError("there must be an output for each channel")
+        if not all(np.isfinite(ratio) for _, _, ratio in self.thresholds):
+            raise ValueError("a threshold must be a number")
+        super().__post_init__()
+
+    @property
+    def inputs(self) -> int:
+        return len(self.remix)
+
+    @property
+    def margin_s(self) -> float:
+        return super().margin_s + LONGEST_S * self.is_late
+
+    def clean(self, signal: Signal, heard: Real, start: int) -> Cleaned:
+        found = cancel_bleed(
+            heard, self.rate, self.tracks, limit_db=self.limit_db, denoise=self.denoise, thresholds=self.thresholds
+        )
+        if len(followers := np.flatnonzero(self.remix.any(1))):
+            found.samples[followers] += self.remix[followers].astype(heard.dtype) @ (found.samples - heard)
+        leaks = (FoundLeak(self.tracks[a][0], self.tracks[b][0], leak.delay_s) for (a, b), leak in found.leaks.items())
+        return Cleaned(found.samples, found.errors + self.remix**2 @ found.errors, tuple(leaks))

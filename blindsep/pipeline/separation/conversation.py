@@ -1,0 +1,120 @@
+"""Fits people who take turns in a room, and decides which filter serves them."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from blindsep.bss.microphones import order_sources
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Mask, Real, power
+from blindsep.dsp.assignment import best_assignment
+from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.signal import Channels, Samples, Signal
+from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.stft import Stft
+from blindsep.meeting.covariances import JUDGED_BINS, activity, meeting_stft
+from blindsep.meeting.model import Meeting
+from blindsep.meeting.signatures import speech_weights
+from blindsep.meeting.talkers import find_talkers
+from blindsep.models.compound import Chain
+from blindsep.models.matrix import Matrix
+from blindsep.pipeline.separation.options import SeparationOptions
+from blindsep.pipeline.separation.result import Filter, Separation
+from blindsep.pipeline.separation.room import assessed, fit_fixed_filter
+from blindsep.pipeline.separation.room_frames import spectra_of
+from blindsep.suppression.sources import MASKED_LEAKAGE
+
+SHORTEST_S, LOWEST_RATE = 5, 6000
+TAKING_TURNS, SURELY = 0.84, 0.9
+"""The leading talker's median share beside the next one's: 0.86 to 1 in turns, 0.6 to 0.82 if all talk at once."""
+EACH_RIVAL = 0.03  # among more talkers, the next one gets more by chance
+CLOSE = 20.0  # 13 dB between two talkers' balance at their two microphones: each is 6 dB louder at their own
+MOST_FOR_A_FIXED_FILTER = 3  # with more talkers it is slow to fit, and seldom the better
+TOLERABLE_LEAKAGE = 0.05  # a fixed filter that leaves less beats the turns, once the suppressor has followed both
+ALONE = 0.9
+
+
+def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOptions) -> Separation | None:
+    """None unless two or more take turns. The channels must be distinct, and `excerpt` the `room_excerpt`."""
+    if signal.seconds < SHORTEST_S or signal.rate < LOWEST_RATE or options.sources == 1:
+        return None
+    levels = excerpt.gains * excerpt.levels.max()
+    balanced = Matrix(np.diag(1 / levels)).applied_to(signal)
+    talkers = find_talkers(balanced, options.sources)
+    count = len(talkers.solos)
+    if count < (options.sources or 2) or talkers.evidence < 1:
+        return None
+    covariances = talkers.covariances(balanced)
+    stft = Stft(meeting_stft(signal.rate).size, 2 * meeting_stft(signal.rate).hop)
+    spectra = spectra_of(excerpt, stft)[: covariances.shape[1]]
+    weights = speech_weights(spectra)[1]
+    shares = moving_mean(activity(spectra, weights, covariances) * weights.mean(0), 9) + SMALL
+    sounding = weights.mean(0) > 0.2 * weights.mean()
+    second, first = np.sort(shares[:, sounding], 0)[-2:]
+    if (purity := np.median(first / (first + second)) if len(first) else 0) < TAKING_TURNS - EACH_RIVAL * min(
+        count - 2, 3
+    ):
+        return None
+
+    balances = _balances(covariances, spectra)
+    order, heard_at = order_sources(balances * excerpt.gains**2, options.reference)
+    if options.reference is None and count <= signal.channels:
+        own = best_assignment(np.log(balances))[1]
+        if _are_close(balances[:, own]):
+            return _fit_close_microphones(signal, sorted(own.tolist()), options)
+    if count <= min(signal.channels, MOST_FOR_A_FIXED_FILTER):
+        fit = assessed(fit_fixed_filter(excerpt, count, options.reference), excerpt)
+        outputs = fit.model.applied_to(Samples(excerpt.balanced(), excerpt.rate)).whole()
+        leakage = _leakage(power(stft.spectra(outputs)).sum(0), sounding & (shares > ALONE * shares.sum(0)))
+        if leakage < TOLERABLE_LEAKAGE or (count == 2 and purity < SURELY and not fit.doubt):
+            return replace(fit, takes_turns=True)
+    microphones = tuple(heard_at.tolist())
+    model = Meeting(
+        signal.rate,
+        microphones,
+        options.limit_db,
+        options.denoise,
+        np.full(count, MASKED_LEAKAGE),
+        options.reference is not None,
+        covariances[order],
+        excerpt.gains,
+    )
+    window_s = stft.size / signal.rate
+    return Separation(
+        model,
+        method="room",
+        filter=Filter.TURNS,
+        sources=count,
+        microphones=microphones,
+        window_s=window_s,
+        takes_turns=True,
+    )
+
+
+def _balances(covariances: Complex, spectra: Complex) -> Real:
+    """(talker, channel): how each one's power is shared among the channels."""
+    strengths = np.sqrt(power(spectra[JUDGED_BINS]).mean((1, 2)))
+    balances: Real = np.einsum("sfmm,f->sm", covariances[:, JUDGED_BINS].real, strengths / strengths.sum()) + SMALL
+    return balances
+
+
+def _are_close(balances: Real) -> bool:
+    """The channels are in the talkers' order."""
+    pairs = combinations(range(len(balances)), 2)
+    return all(balances[a, a] * balances[b, b] > CLOSE * balances[a, b] * balances[b, a] for a, b in pairs)
+
+
+def _fit_close_microphones(signal: Signal, own: list[int], options: SeparationOptions) -> Separation:
+    from blindsep.pipeline.separation.tracks import fit_tracks
+
+    fit = fit_tracks(Channels(signal, own), replace(options, groups=()))
+    model = Chain((Matrix(np.eye(signal.channels)[own]), fit.model)) if len(own) < signal.channels else fit.model
+    return replace(fit, model=model, sources=len(own), microphones=tuple(own), takes_turns=True)
+
+
+def _leakage(outputs: Real, alone: Mask) -> float:
+    """The part of the worst talker's sound that often comes out elsewhere, from (output, frame) and (talker, frame)."""
+    shares = outputs / (outputs.sum(0) + TINY)
+    own = best_assignment(alone @ shares.T)[1]
+    each = [1 - np.quantile(shares[output, at], 0.3) if at.any() else 1 for output, at in zip(own, alone, strict=True)]
+    return float(max(each))

@@ -1,0 +1,166 @@
+"""The stage after any linear filter: a gain in each cell of the spectrogram, down to the room's tone.
+
+A cell holds the wanted sound, what the filter has left of unwanted ones, and steady noise. If each is Gaussian, the
+best gain is the wanted share of their variances, which is Wiener's. A network estimates that share from the predicted
+leftover. It gives an offset for each band, and slopes on the fine structure inside it:
+
+    share = σ(a + Σ_k b_k log(power_k / its mean in the band))
+
+Spectra are (frame, bin) here, so that a run of frames stays in the cache.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from blindsep.dsp.arrays import TINY, Complex, Integers, Real, logistic, power, quantile
+from blindsep.dsp.bands import VOICE, Bands
+from blindsep.dsp.parallel import slices, spread_lazily
+from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.stft import Stft
+from blindsep.suppression.leftover import fit_leftover
+from blindsep.suppression.network import REACH, Network
+from blindsep.suppression.noise import Noise
+
+FINE_BINS = 288  # to 4 kHz. Above, a voice has few harmonics to tell it by
+FRAMES_AT_ONCE = 256
+VOICE_ALONE, WITH_TONE = 0, 1
+"""The two shares that the network gives."""
+MOST_SURPRISE = 1000.0
+"""No band loses much more than this multiple of its predicted leftover, so where nothing is left nothing is done."""
+DEEPEST_DENOISING = 0.06  # a trace of the noise hides what is left of it, which would otherwise warble
+ENERGY_PER_CELL = 16 / 9  # each bin has a mirror image, and three Hann windows have 9/8 of the energy
+
+
+def suppressor_stft(rate: int) -> Stft:
+    """72 ms parts a voice's harmonics. With three hops to a window, a filter across frames can cancel by 30 dB."""
+    return Stft.lasting(0.072, rate, 3)
+
+
+def mean_power(spectra: Complex) -> Real:
+    """Over the channels, which are the first axis."""
+    means: Real = power(spectra[0]) if len(spectra) == 1 else power(spectra).mean(0)
+    return means
+
+
+@dataclass(frozen=True, eq=False)
+class Residual:
+    """The output of a linear stage, near unit level, and what is known of it. Its channels will share one gain."""
+
+    spectra: Complex
+    """(channel, frame, bin)"""
+    removed: Complex
+    """What the stage took away, in as many of the lowest bins as it worked on."""
+    powers: Real
+    """(frame, bin): the `mean_power` of the spectra"""
+    levels: Real
+    """(frame, band): the means of that"""
+    leftover: Real
+    """(frame, band): the predicted power of what the stage has left"""
+    pattern: Real
+    """(frame, bin): the fine structure of that up to `FINE_BINS`, at any scale"""
+    noise: Noise
+    bands: Bands
+
+    @classmethod
+    def predicted(
+        cls,
+        spectra: Complex,
+        removed: Complex,
+        noise: Noise,
+        bands: Bands,
+        bases: Sequence[Real],
+        patterns: Sequence[tuple[Integers | slice, Real]],
+        presence: Real | None = None,
+    ) -> "Residual":
+        """With the leftover from `fit_leftover`. Each unwanted sound has its bases, and its power in some frames."""
+        powers, noise = mean_power(spectra), replace(noise, spectrum=noise.spectrum[: spectra.shape[2]])
+        levels = bands.means(powers) + TINY
+        leftover, couplings = fit_leftover(levels, noise.in_bands(bands), bases, presence)
+        pattern = np.zeros_like(powers[:, :FINE_BINS])
+        for (frames, fine), coupling in zip(patterns, couplings, strict=True):
+            pattern[frames] += fine * bands.at_bins(coupling, fine.shape[1])
+        return cls(spectra, removed, powers, levels, leftover, moving_mean(pattern, 3, 0), noise, bands)
+
+    @classmethod
+    def beside(cls, spectra: Complex, removed: Complex, leakage: float, noise: Noise, bands: Bands) -> "Residual":
+        """With a fixed part of what was removed as the leftover."""
+        powers, rest = mean_power(spectra), moving_mean(mean_power(removed), 3, 0)
+        levels, leftover = bands.means(powers) + TINY, leakage * bands.means(rest) + TINY
+        return cls(spectra, removed, powers, levels, leftover, rest[:, :FINE_BINS], noise, bands)
+
+    @cached_property
+    def features(self) -> Real:
+        """(frame, band, feature): the network's input. All are ratios, so that the level makes no difference."""
+        bands, level, noise = self.bands, self.levels, self.noise.in_bands(self.bands)
+        taken, in_phase, across = (np.empty_like(level) for _ in range(3))
+        for frames in slices(len(level), FRAMES_AT_ONCE):
+            removed = self.removed[:, frames]
+            products = (self.spectra[:, frames, : removed.shape[2]] * removed.conj()).mean(0)
+            for means, cells in (taken, mean_power(removed)), (in_phase, products.real), (across, products.imag):
+                means[frames] = bands.means(np.ascontiguousarray(cells))
+        taken += TINY
+        own, left, tone = np.log(level), np.log(self.leftover), np.log(noise)
+        before, loud = np.log((level + taken + 2 * in_phase).clip(TINY)), quantile(level[:, VOICE].mean(1), 0.97)
+        ratios = [own - tone, left - tone, own - left, np.log(taken) - own, before - own, own - np.log(loud) + 7]
+        scale = 2 / (np.sqrt(level) * np.sqrt(taken))
+        others = [np.hypot(in_phase, across) * scale, in_phase * scale, np.tanh(own - np.log(self.leftover + noise))]
+        others.append(np.broadcast_to(np.arange(bands.count, dtype=np.float32).clip(max=39) / 20 - 1, level.shape))
+        return np.stack([*(3 * np.tanh(np.array(ratios, np.float32) / 9)), *others], axis=2)
+
+    @cached_property
+    def _fine_bands(self) -> Bands:
+        return self.bands.under(FINE_BINS)
+
+    def structures(self, frames: slice) -> list[Real]:
+        """The fine structure of five powers, each as the log of a cell over its band."""
+        powers = self.powers[frames, :FINE_BINS]
+        removed = mean_power(self.removed[:, frames, :FINE_BINS])
+        each = powers, moving_mean(powers, 3, 0), self.pattern[frames], removed, self.noise.spectrum[:FINE_BINS]
+        bands = self._fine_bands
+        return [np.log(cells / bands.at_bins(bands.means(cells) + TINY) + 0.01) for cells in each]
+
+
+Observer = Callable[[int, Residual, Integers | slice], None]
+"""Is shown an output's number, its residual, and which of the recording's frames that holds."""
+
+
+def suppress(residual: Residual, network: Network, *, limit_db: float | None = None, denoise: bool = False) -> float:
+    """Turns `residual.spectra` down in place. Returns the expected energy of what is still wrong in each channel.
+
+    Args:
+        residual: a linear stage's output.
+        network: trained on that kind of stage.
+        limit_db: the most that a cell may be turned down.
+        denoise: whether steady noise is unwanted too.
+    """
+    least, error = max(0 if limit_db is None else 10 ** (-limit_db / 20), DEEPEST_DENOISING * denoise), 0.0
+    for frames, shares in each_share(residual, network, VOICE_ALONE if denoise else WITH_TONE):
+        powers, rest, gains = residual.powers[frames], 1 - shares, shares
+        if not denoise:  # the tone under the leftover went with it, so as much of the leftover stays
+            tone = np.minimum(1, residual.noise.swell[frames] * residual.noise.spectrum / (powers + TINY))
+            gains = np.sqrt(shares * shares + rest * rest * tone)
+        gains = np.maximum(gains, least) if least else gains
+        error += float(np.vdot(powers, shares * rest + (gains - shares) ** 2))
+        residual.spectra[:, frames] *= gains
+    return ENERGY_PER_CELL * error
+
+
+def each_share(residual: Residual, network: Network, which: int) -> Iterator[tuple[slice, Real]]:
+    """Runs of frames, and the share of each of their cells that is wanted."""
+    bands, features = residual.bands, residual.features
+    unwanted = MOST_SURPRISE * (residual.leftover + residual.noise.in_bands(bands) * (which == VOICE_ALONE))
+    surely_wanted = (residual.levels / (residual.levels + unwanted)) ** 2
+
+    def estimate(frames: slice) -> tuple[slice, Real]:
+        first = max(0, frames.start - REACH)
+        outputs = network(features[first : frames.stop + REACH])[frames.start - first : frames.stop - first]
+        offsets, *slopes = np.moveaxis(outputs.reshape(*outputs.shape[:2], 2, -1)[:, :, which], 2, 0).copy()
+        logits = bands.at_bins(offsets)
+        for slope, structure in zip(slopes, residual.structures(frames), strict=True):
+            logits[:, :FINE_BINS] += bands.at_bins(slope, FINE_BINS) * structure
+        return frames, np.maximum(logistic(logits), bands.at_bins(surely_wanted[frames]))
+
+    return spread_lazily(estimate, slices(len(features), FRAMES_AT_ONCE))
