@@ -114,17 +114,17 @@ def separate(
         notes=recording.notes + conversions + timeline.notes + found.notes,
         signal=metered,
     )
+    speakers = {origin.name: origin.channels for origin in origins} or {name: [k] for k, name in enumerate(names)}
 
     def with_turns(result: Result) -> Result:
-        speakers = {origin.name: origin.channels for origin in origins} or {name: [k] for k, name in enumerate(names)}
         return add_turns(result, metered, speakers, Path(recording.files[0].name).stem, delivery)
 
     def page(result: Result) -> str:
-        from blindsep.jobs.pages import filter_page
+        from blindsep.jobs.pages import separation_page
 
         before = with_channels(recording, channels)[0] if tracks else signal
-        titles = [recording.channel_titles[number - 1] for number in numbers]
-        return filter_page("separate", recording.title, before, titles, result, titles if tracks else names)
+        titles = {number: recording.channel_titles[number - 1] for number in numbers}
+        return separation_page(recording.title, before, titles, result, names, speakers)
 
     metadata = recording.metadata if tracks and channels is None else recording.metadata.for_channels([])
     return delivery.audio(result, Track.whole(metered, recording.encoding, metadata), page, apart, with_turns)

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindsep.dsp.arrays import Real
+from blindsep.dsp.arrays import TINY, Real
 from blindsep.models.base import Fit
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
+from blindsep.pipeline.separation.result import Filter, Separation
 from blindsep.report.drawing import ACCENT, INK, canvas, encoded
 
-MOST_FILTERS = 4
+MOST_FILTERS = 6
+STRONG_TAP = 0.02  # of its path's peak: the time axis spans these
+FAINTEST_PATH = 1e-3  # of the strongest. A closer look would show only rounding
 MOST_NUMBERED = 8
 LONGEST_S = 2
 
@@ -25,13 +28,14 @@ class Chart:
 
 
 def charts_of(fit: Fit, rate: int) -> list[Chart]:
-    model, charts = fit.model.portable(), []
+    model, charts = fit.model.portable().linear_stage(), []
     if isinstance(fit, Deconvolution):
         if fit.unchanged:
             return []
         if fit.echoes:
             charts.append(_echoes(fit.echoes))
-    if model.is_fixed:
+    is_wiener = isinstance(fit, Separation) and fit.filter is Filter.CROWDED  # it changes with every frame
+    if model.is_fixed and not is_wiener:
         response = Taps.imitating(model, rate, LONGEST_S * rate, LONGEST_S * rate)
         charts.append(_filters(response, rate) if response.reach else _matrix(response.taps[..., 0]))
     if len(fit.objective) > 1:
@@ -56,19 +60,29 @@ def _matrix(weights: Real) -> Chart:
 
 
 def _filters(response: Taps, rate: int) -> Chart:
+    """Each path has a scale of its own: beside a track's own click, the paths that cancel bleed would be flat lines."""
     taps = response.taps[:MOST_FILTERS, :MOST_FILTERS]
-    strong = np.flatnonzero(np.abs(taps).max((0, 1)) >= 0.02 * np.abs(taps).max())
-    margin = max(4, np.ptp(strong) // 15)
-    shown = slice(max(0, strong[0] - margin), strong[-1] + margin)
+    peaks = np.abs(taps).max(2, keepdims=True)
+    scales = np.maximum(peaks, FAINTEST_PATH * peaks.max() + TINY)
+    strong = np.flatnonzero((np.abs(taps) >= STRONG_TAP * scales).any((0, 1)))
+    first, last = (strong[0], strong[-1]) if len(strong) else (0, response.reach)
+    margin = max(4, (last - first) // 15)
+    shown = slice(max(0, first - margin), last + margin)
     times = (np.arange(taps.shape[2])[shown] - response.lead) * 1000 / rate
-    with canvas(7, 3.6) as figure:
-        grid = figure.subplots(*taps.shape[:2], sharex=True, sharey=True, squeeze=False)
+    wide = max(taps.shape[:2]) > 2
+    with canvas(14 if wide else 7, max(3.6, 1.2 * len(taps))) as figure:
+        grid = figure.subplots(*taps.shape[:2], sharex=True, squeeze=False)
         for (row, column), axes in np.ndenumerate(grid):
             axes.plot(times, taps[row, column, shown], color=INK, linewidth=1)
+            axes.set_ylim(-1.1 * scales[row, column, 0], 1.1 * scales[row, column, 0])
+            axes.tick_params(labelsize=9)
             if grid.size > 1:
                 axes.set_title(f"in {column + 1} to out {row + 1}", fontsize=9, pad=2)
         figure.supxlabel("delay in ms", fontsize=11)
-        return Chart("The filter", "What comes out when one click goes in.", encoded(figure, "png"))
+        caption = "What comes out of the linear filter when one click goes in."
+        caption += " Each path has its own scale." * (grid.size > 1)
+        caption += f" Channels past {MOST_FILTERS} are left out." * (taps.shape != response.taps.shape)
+        return Chart("The filter", caption, encoded(figure, "png"), wide)
 
 
 def _echoes(echoes: Sequence[FoundEcho]) -> Chart:

@@ -12,7 +12,7 @@ from blindsep.dsp.arrays import Real, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.stft import Stft
-from blindsep.report.drawing import canvas, encoded
+from blindsep.report.drawing import canvas, encoded, on_the_clock
 
 SECONDS = 12
 MOST_CHANNELS = 8
@@ -26,6 +26,8 @@ class Clip:
     label: str
     mp3: bytes
     jpeg: bytes
+    start_s: float
+    seconds: float
 
 
 def clips_of(signals: Sequence[tuple[Signal, Sequence[str]]], start_s: float | None = None) -> list[list[Clip]]:
@@ -35,9 +37,10 @@ def clips_of(signals: Sequence[tuple[Signal, Sequence[str]]], start_s: float | N
     stop = min(start + SECONDS * first.rate, max(first.length, first.rate // 10))
     stretches = [signal.read(start, stop)[:MOST_CHANNELS] for signal, _ in signals]
     peak = max(float(np.abs(stretch).max()) for stretch in stretches) or 1
+    start_s, seconds = start / first.rate, (stop - start) / first.rate
     return [
         [
-            Clip(label, _mp3(channel, first.rate), _spectrogram(channel, first.rate, start / first.rate))
+            Clip(label, _mp3(channel, first.rate), _spectrogram(channel, first.rate, start_s), start_s, seconds)
             for label, channel in zip(labels, (0.9 / peak * stretch).astype(np.float32), strict=False)
         ]
         for stretch, (_, labels) in zip(stretches, signals, strict=True)
@@ -59,5 +62,6 @@ def _spectrogram(samples: Real, rate: int, start_s: float) -> bytes:
         extent = start_s, start_s + len(samples) / rate, 0, (bins - 1) * rate / stft.size / 1000
         axes.imshow(levels, "magma", vmin=-RANGE_DB, vmax=0, origin="lower", aspect="auto", extent=extent)
         axes.set_ylabel("kHz")
-        axes.xaxis.set_major_formatter("{x:g} s")
+        axes.xaxis.set_major_formatter(lambda seconds, _: on_the_clock(seconds))
+        axes.locator_params("x", integer=True)
         return encoded(figure, "jpeg")

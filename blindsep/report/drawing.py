@@ -22,3 +22,10 @@ def encoded(figure: Figure, form: str) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=form)
     return file.getvalue()
+
+
+def on_the_clock(seconds: float) -> str:
+    """As a player shows it: 0:07, 12:30 or 1:02:03. A part of a second is kept to a tenth."""
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    rest = f"{tenths / 10:04.1f}".removesuffix(".0")
+    return f"{minutes // 60}:{minutes % 60:02}:{rest}" if minutes >= 60 else f"{minutes}:{rest}"
