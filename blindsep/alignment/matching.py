@@ -24,6 +24,7 @@ RECENT_MATCHES = 8
 DRIFT_STEP = 2e-4  # half of this smears a block by a third of the highest frequency's period
 LOST_BLOCKS = 40  # after so many that match nothing, a walk ends
 FRUITLESS_SEARCHES = 12
+END_BLOCKS, END_STEPS = 16, 5  # so many more blocks lie within so many even steps of each end
 
 
 class Match(NamedTuple):
@@ -49,9 +50,8 @@ class Matcher:
         """Roughly, once anything has matched."""
 
     def matches(self, most: int) -> list[Match]:
-        """For up to `most` blocks, spread evenly, in order."""
-        seconds = self.second.signal.seconds
-        times = np.linspace(BLOCK_S / 2, seconds - BLOCK_S / 2, min(most, max(3, int(seconds / BLOCK_S)))).tolist()
+        """For about `most` blocks, in order."""
+        times = _block_times(self.second.signal.seconds, most)
         found: dict[int, Match] = {}
         tried, failures, offset = set[int](), 0, 0.0
         self._start_from(times, len(times) // 2, offset, found)
@@ -63,8 +63,9 @@ class Matcher:
                 break
             tried.add(index := longest[len(longest) // 2])
             offset = found[min(found, key=lambda k: abs(k - index))].offset if found else 0
-            count = len(found)
-            self._start_from(times, index, self._search.offset_of(self.second, times[index], offset), found)
+            # Only the unmatched stretch is sought, or its neighbours would outvote a short piece before a gap.
+            count, stretch = len(found), (times[longest[0]] - BLOCK_S / 2, times[longest[-1]] + BLOCK_S / 2)
+            self._start_from(times, index, self._search.offset_of(self.second, *stretch, offset), found)
             failures = failures + 1 if len(found) < count + 2 else 0
         return [found[index] for index in sorted(found)]
 
@@ -141,6 +142,16 @@ class Matcher:
             peak / (float(np.sqrt(np.mean(scores**2))) + TINY),
             balance_db,
         )
+
+
+def _block_times(seconds: float, most: int) -> list[float]:
+    """Spread evenly, and ever closer toward each end, where a gap may leave only a short piece."""
+    every = np.linspace(BLOCK_S / 2, seconds - BLOCK_S / 2, max(3, int(seconds / BLOCK_S)))
+    last = len(every) - 1
+    even = np.linspace(0, last, min(most, len(every)))
+    near = np.geomspace(1, min(last, END_STEPS * even[1]), END_BLOCKS)
+    times: list[float] = every[np.unique(np.round([*even, *near, *(last - near)]).astype(int))].tolist()
+    return times
 
 
 def _agree(one: Match, other: Match, drift: float) -> bool:

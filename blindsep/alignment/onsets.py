@@ -27,10 +27,11 @@ class OnsetSearch:
     def __init__(self, signal: Narrowed) -> None:
         self._signal, self._probe = signal, round(PROBE_S / STEP_S)
 
-    def offset_of(self, other: Narrowed, middle_s: float, near_s: float) -> float:
-        """The likeliest offset of the stretch around a moment of `other`. Of equals, as in a loop, the nearest one."""
-        first = max(0, round(min(middle_s, other.signal.seconds - PROBE_S / 2) / STEP_S) - self._probe // 2)
-        probe = np.fft.rfft(_onsets(other, first, min(first + self._probe, _steps(other))), BLOCK_STEPS)
+    def offset_of(self, other: Narrowed, start_s: float, stop_s: float, near_s: float) -> float:
+        """The likeliest offset of the middle of a stretch of `other`. Of equals, as in a loop, the nearest one."""
+        steps = min(self._probe, round((stop_s - start_s) / STEP_S))
+        first = max(0, round((start_s + stop_s) / 2 / STEP_S) - steps // 2)
+        probe = np.fft.rfft(_onsets(other, first, min(first + steps, _steps(other))), BLOCK_STEPS)
         scores = np.fft.irfft(np.einsum("kbf,bf->kf", self._blocks, probe.conj()))[:, : -self._probe].ravel()
         offsets = (np.arange(len(scores)) - self._probe - first) * STEP_S
         peaks = np.flatnonzero(scores >= scores.max() - 0.1 * abs(scores.max()))

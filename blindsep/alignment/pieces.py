@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from blindsep.alignment.matching import Match
+from blindsep.alignment.matching import SIGNIFICANT, Match
 from blindsep.dsp.arrays import SMALL, Integers, Real
 from blindsep.limits import MAX_DRIFT_PPM
 
@@ -20,6 +20,7 @@ SAME_TALKER_DB = 5.0
 NEIGHBOURS = 12
 """How many matches on either side show whether the lines go on."""
 LEAST_MATCHES = 3
+STRONG = 2 * SIGNIFICANT  # two such matches count as three
 SLIP_OVER_SCATTER = 7  # a slow sway looks like a drift of up to about 4 times its own scatter
 LEAST_SLIP_S = 2e-5
 NEGLIGIBLE_S = 0.004
@@ -39,12 +40,13 @@ class Pieces:
 
 def find_pieces(matches: Sequence[Match]) -> Pieces | None:
     """None if the matches do not agree."""
-    if len(matches) < 2:
+    if len(matches := _in_order(matches)) < 2:
         return None
     times, offsets, strengths, balances = np.array(matches).T
     slope = _commonest_slope(times, offsets)
     lines = _lines(offsets - slope * times)
-    kept = np.bincount(lines)[lines] >= min(LEAST_MATCHES, len(matches) - (len(matches) > 2))
+    support = np.bincount(lines, np.where(strengths > STRONG, 1.5, 1))
+    kept = support[lines] >= min(LEAST_MATCHES, len(matches) - (len(matches) > 2))
     if kept.sum() < 2:
         return None
     times, offsets, strengths, balances, lines = (each[kept] for each in (times, offsets, strengths, balances, lines))
@@ -61,6 +63,19 @@ def find_pieces(matches: Sequence[Match]) -> Pieces | None:
         centre = 0.0
     spans = [(float(times[start]), float(times[stop - 1])) for start, stop in pairwise([*edges, len(times)])]
     return Pieces([centre + shift for shift in shifts], spans, slope, is_sure)
+
+
+def _in_order(matches: Sequence[Match]) -> list[Match]:
+    """The most that come in one order on both recordings. The others match a repeat, such as a theme tune's."""
+    places, counts = np.array([match.time + match.offset for match in matches]), np.zeros(len(matches), int)
+    for index, place in enumerate(places):
+        counts[index] = 1 + counts[:index].max(initial=0, where=places[:index] < place)
+    chosen, place, count = [], np.inf, counts.max(initial=0)
+    for index in reversed(range(len(matches))):
+        if counts[index] == count and places[index] < place:
+            chosen.append(matches[index])
+            place, count = places[index], count - 1
+    return chosen[::-1]
 
 
 def _commonest_slope(times: Real, offsets: Real) -> float:

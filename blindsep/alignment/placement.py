@@ -19,6 +19,7 @@ SEARCH_RATE = 8000
 SHORTEST_S = 2
 SURVEYED_BLOCKS = 150  # enough for a drift. Only a recording with a gap is matched second by second
 CUT_STFT = Stft(256, 128)
+PHASE_WORTH = 10.0  # beside the log powers, whose product scatters that much more
 LONGEST_DOUBT_S = 60  # bounds the memory in placing a cut. Over more, the two share no sound to place it by
 PLAIN_FRAMES, PLAIN_FRAME_S = 12, 0.25
 
@@ -93,15 +94,18 @@ def _cut(matcher: Matcher, earliest: float, latest: float, offsets: tuple[float,
     def agreement(own_s: float, offset: float) -> Real:
         start = round((own_s * (1 + slope) + offset + elapsed[0]) * matcher.rate)
         own = np.interp(elapsed / (1 + slope), *matcher.stretch(own_s, 1.01 * seconds))
-        by_frame: Real = (_changes(own) * _changes(matcher.first.read(start, start + len(elapsed))[0])).sum(0)
-        return by_frame
+        return _agreement(own, matcher.first.read(start, start + len(elapsed))[0])
 
     lead = np.cumsum(agreement(middle, offsets[0]) - agreement(middle + skipped, offsets[1]))
     return float(middle + elapsed[0] + (lead.argmax() + 2) * CUT_STFT.hop / matcher.rate)
 
 
-def _changes(samples: Real) -> Real:
-    """Of the log power in each bin, which one sound makes alike on any recorder."""
-    powers = power(CUT_STFT.transform(samples))
-    changes: Real = np.diff(np.log(powers + 1e-6 * powers.mean() + TINY), axis=1)
-    return changes
+def _agreement(one: Real, other: Real) -> Real:
+    """For each frame. One sound changes its log power and its phase in each bin alike on any recorder."""
+    spectra = CUT_STFT.transform(np.array([one, other]))
+    powers = power(spectra)
+    powers += 1e-6 * powers.mean((0, 2), keepdims=True) + TINY
+    phases = spectra[:, 0] * spectra[:, 1].conj() / np.sqrt(powers).prod(1)
+    turns = (phases[:, 1:] * phases[:, :-1].conj()).real
+    by_frame: Real = (np.diff(np.log(powers)).prod(1) + PHASE_WORTH * turns).sum(0)
+    return by_frame
