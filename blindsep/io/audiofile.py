@@ -1,12 +1,10 @@
 """One stream of audio from a file, as a signal."""
 
-from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
 
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.scratch import scratch_file
 from blindsep.dsp.shared_file import SharedFile
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.errors import InputError
@@ -78,12 +76,3 @@ class RawFile(AudioFile):
             raise InputError(f"{self.name} became shorter while it was being read.")
         samples = self._stored.decode(data, self.channels)
         return check_finite(self.name, samples, self.rate, start) if self._stored.is_float else samples
-
-
-def spool(blocks: Iterable[Real], name: str, rate: int, channels: int, stored: Encoding | None = None) -> AudioFile:
-    """Keeps blocks in a temporary file, so that they can be read in any order and more than once."""
-    stored = stored or ENCODINGS["float"]
-    with scratch_file() as file:
-        for block in blocks:
-            file.write(stored.encode(block))
-    return RawFile(file, name, rate, channels, stored, range(file.tell()))

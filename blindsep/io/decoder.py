@@ -1,7 +1,6 @@
 """Decodes all that is not plain WAV, with PyAV: each stream whole, at its own rate, and placed by its timestamps."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
@@ -15,7 +14,7 @@ from blindsep.dsp.resample import resampled_blocks
 from blindsep.dsp.scratch import no_room, scratch_file
 from blindsep.errors import InputError
 from blindsep.io import flac, ogg
-from blindsep.io.audiofile import AudioFile, RawFile, check_layout, spool
+from blindsep.io.audiofile import AudioFile, RawFile, check_layout
 from blindsep.io.libav import channel_mask, open_input
 from blindsep.io.mark import unmarked
 from blindsep.io.metadata import Metadata
@@ -206,13 +205,12 @@ def _joined(parts: list[AudioFile]) -> AudioFile:
     if len(parts) == 1:
         return parts[0]
     first, rate, channels = parts[0], max(part.rate for part in parts), max(part.channels for part in parts)
-
-    def blocks() -> Iterator[Real]:
+    stored = ENCODINGS["float"]
+    with scratch_file() as file:
         for part in parts:
             spread = np.ones((channels, 1)) if part.channels == 1 else np.eye(channels, part.channels)
-            yield from (spread @ block for block in resampled_blocks(part, rate))
-
-    audio = spool(blocks(), first.name, rate, channels)
+            file.writelines(stored.encode(spread @ block) for block in resampled_blocks(part, rate))
+    audio = _Part(file, rate, channels, stored).opened(first.name)
     audio.form, audio.encoding = first.form, finest(part.encoding for part in parts)
     audio.metadata = first.metadata.retimed(first.rate, rate)
     audio.notes = tuple(note for part in parts for note in part.notes)

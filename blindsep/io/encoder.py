@@ -31,6 +31,7 @@ def encoding_to(
     file: IO[bytes], form: str, rate: int, channels: int, length: int, encoding: Encoding, metadata: Metadata
 ) -> Iterator[Write]:
     tags = Tags.in_chunks(metadata)
+    tags = replace(tags, text={key: _as_unicode(value) for key, value in tags.text.items()})
     if mark := mark_in(metadata):
         tags = replace(tags, text={**tags.text, "blindsep": str(mark)})
     if form == "Ogg":
@@ -68,6 +69,15 @@ def encoding_to(
         flac.fill_padding(file, blocks)
 
 
+def _as_unicode(text: str) -> str:
+    """These formats' tags are UTF-8. A WAV's state no coding, and those that are not UTF-8 are mostly Latin-1."""
+    stored = text.encode(errors="surrogateescape")
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored.decode("latin-1")
+
+
 def _state_whole_delay(packet: "av.Packet[av.AudioStream]", delay: int) -> None:
     """Under 32 kHz an MP3's delay spans two packets, and FFmpeg would put only one's share in the header."""
     if packet.has_sidedata("skip_samples") and any((stated := bytes(skip := packet.get_sidedata("skip_samples")))[:4]):
@@ -97,8 +107,7 @@ def _vorbis(file: IO[bytes], rate: int, channels: int, tags: Tags) -> Iterator[W
     try:
         with soundfile.SoundFile(os.dup(file.fileno()), "w", rate, channels, format="OGG") as sound:
             for key in sorted(tags.text.keys() & _VORBIS_TAGS.keys()):
-                text = tags.text[key].encode(errors="replace").decode()  # Vorbis holds UTF-8 alone
-                setattr(sound, _VORBIS_TAGS[key], text or " ")
+                setattr(sound, _VORBIS_TAGS[key], tags.text[key] or " ")
             yield write
     except (soundfile.LibsndfileError, AssertionError) as error:
         _probe_for_room(file)

@@ -100,6 +100,24 @@ def test_any_tag_and_the_cover_survive_a_wav_and_an_ace_file(shell, source):
     assert Path("cover.png").read_bytes() in Path("z.flac").read_bytes()
 
 
+@pytest.mark.parametrize("ending", ["wav", "flac", "aiff", "mp3", "ogg"])
+def test_a_latin_1_tag_goes_through_every_format(shell, ending):
+    Path("old.wav").write_bytes(Path("in.wav").read_bytes().replace("Café".encode(), "Cafés".encode("latin-1")))
+    blindsep.separate("old.wav", f"out.{ending}", tracks=True)
+    if ending == "wav":
+        assert b"Caf\xe9s" in Path("out.wav").read_bytes()
+    else:
+        assert probed(shell, f"out.{ending}")[0]["title"] == "Cafés"
+
+
+def test_sync_moves_timecode_and_markers_with_the_sound(shell):
+    write("early.wav", np.pad(MIX[0], (RATE, 0)))
+    blindsep.sync(["early.wav", "in.wav"], "synced")
+    tags, chapters, _ = probed(shell, "synced/in.wav")
+    assert (tags["time_reference"], tags["title"], chapters) == (str(START - RATE), "Café", [(1.5, "cough")])
+    np.testing.assert_array_equal(read("synced/in.wav")[:, RATE:], read("in.wav"))
+
+
 def test_a_channel_mask_is_kept(shell):
     write("four.wav", voices(4, 1), subtype="PCM_16")
     shell("ffmpeg -v error -i four.wav -af channelmap=channel_layout=3.1 x.wav")

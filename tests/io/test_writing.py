@@ -58,6 +58,14 @@ def test_long_lossy_files_are_written(name):
     assert snr(read(name), samples) > 10
 
 
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
+def test_an_mp3_starts_and_ends_on_the_sample(rate):
+    samples = 0.5 * voices(1, 2)[:, :-123]
+    blindsep.mix(samples, "out.mp3", rate=rate)
+    for found in (read("out.mp3"), open_streams("out.mp3")[0].whole()):
+        assert found.shape == samples.shape and snr(found, samples) > 10
+
+
 def test_a_file_past_4_gib_is_rf64_that_libsndfile_and_we_read():
     length, encoding = 600_000_000, ENCODINGS["float"]
     with Path("long.wav").open("wb") as file:
