@@ -53,13 +53,21 @@ def sounding_frames(levels: Real, taps: int) -> Integers:
 
 
 def predict_leak(
-    source: Complex, target: Complex, weights: Real, bands: Bands, taps: int, gains: Complex | None = None
+    source: Complex,
+    target: Complex,
+    weights: Real,
+    bands: Bands,
+    taps: int,
+    gains: Complex | None = None,
+    *,
+    stiffness: float = STIFFNESS,
+    frames_per_tap: int = FRAMES_PER_TAP,
 ) -> tuple[Complex, Complex]:
     """The leak in each (channel, frame, bin) of the target, and its g. `gains` is a g to start from."""
     padded = np.pad(source, [(0, 0), (taps - 1 - LEAD, LEAD), (0, 0)])
     frames = target.shape[1]
     merits = np.log1p(mean_power(source[..., ::4]) * weights[:, ::4] * _typical_ratio(source, weights)).sum(1)
-    best = np.sort(np.argsort(moving_mean(merits, 5))[-FRAMES_PER_TAP * taps * len(source) :])
+    best = np.sort(np.argsort(moving_mean(merits, 5))[-frames_per_tap * taps * len(source) :])
     leaks, followed = np.empty_like(target), np.empty_like(target)
     for channel, heard in enumerate(target):
         wanted, trust = heard[best], weights[best]
@@ -73,7 +81,7 @@ def predict_leak(
         for row, own in zip(padded, filters, strict=True):
             for tap, response in enumerate(own):
                 leak += response * row[tap : tap + frames]
-        followed[channel] = _follow(leak, heard, weights, bands)
+        followed[channel] = follow(leak, heard, weights, bands, stiffness)
         np.multiply(leak, followed[channel], out=leaks[channel])
     return leaks, followed
 
@@ -102,19 +110,19 @@ def _fit_filters(padded: Complex, frames: Integers, wanted: Complex, weights: Re
     return np.ascontiguousarray(filters.T, np.complex64).reshape(len(padded), taps, bins)
 
 
-def _follow(leak: Complex, heard: Complex, weights: Real, bands: Bands) -> Complex:
+def follow(leak: Complex, heard: Complex, weights: Real, bands: Bands, stiffness: float) -> Complex:
     """g: first a quick real gain for all bands, then a slower complex one for each."""
     products = (heard - leak) * leak.conj()
     errors = bands.sums(products.real * weights) + 1j * bands.sums(products.imag * weights)
     energies = bands.sums(power(leak) * weights)
-    overall = moving_mean(errors.real.sum(1), 3) / (moving_mean(energies.sum(1), 3) + 0.7 * STIFFNESS)
+    overall = moving_mean(errors.real.sum(1), 3) / (moving_mean(energies.sum(1), 3) + 0.7 * stiffness)
 
     def nearby(values: Real) -> Real:
         return FOLLOWED_FRAMES * moving_mean(
             moving_mean(moving_mean(values, FOLLOWED_FRAMES, 0), FOLLOWED_FRAMES, 0), 3
         )
 
-    gains = 1 + overall[:, None] + nearby(errors - overall[:, None] * energies) / (nearby(energies) + STIFFNESS)
+    gains = 1 + overall[:, None] + nearby(errors - overall[:, None] * energies) / (nearby(energies) + stiffness)
     spread = np.empty_like(leak)
     spread.real, spread.imag = (
         bands.at_bins(np.ascontiguousarray(part), leak.shape[1]) for part in (gains.real, gains.imag)
@@ -122,12 +130,12 @@ def _follow(leak: Complex, heard: Complex, weights: Real, bands: Bands) -> Compl
     return spread
 
 
-def retimed(spectra: Complex, delays: Real, frames: Integers) -> Complex:
+def retimed(spectra: Complex, delays: Real, frames: Integers, exactly: bool = False) -> Complex:
     """Some frames of (channel, frame, bin) spectra, each as it would be after its delay in frames.
 
-    A steady delay is rounded, and the filter takes up the rest.
+    Unless `exactly`, a steady delay is rounded, and the filter takes up the rest.
     """
-    if not np.ptp(delays):
+    if not (exactly or np.ptp(delays)):
         earlier = frames - round(delays[0])
         shifted = spectra[:, earlier.clip(0, spectra.shape[1] - 1)]
         shifted[:, (earlier < 0) | (earlier >= spectra.shape[1])] = 0

@@ -65,7 +65,7 @@ def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) ->
         track = tracks[index]
         leads = [track.logs - other.logs - midpoints[index, k] for k, other in enumerate(tracks) if k != index]
         owned = logistic(SHARPNESS * np.min(leads, 0))
-        return _whitened(track, owned * moving_mean(owned[:, VOICE].mean(1, keepdims=True), 5, 0))
+        return whitened(track, owned * moving_mean(owned[:, VOICE].mean(1, keepdims=True), 5, 0))
 
     whole, own = zip(*spread(whiten, range(len(tracks))), strict=True)
     hop_s, pairs = tracks[0].hop_s, list(permutations(range(len(tracks)), 2))
@@ -137,7 +137,7 @@ def _midpoints(tracks: Sequence[Track]) -> tuple[Real, Real]:
     return midpoints, gaps
 
 
-def _whitened(track: Track, owned: Real) -> tuple[Real, Real]:
+def whitened(track: Track, owned: Real) -> tuple[Real, Real]:
     """At 8 kHz, with every cell above the noise at one level: all of it, and the part that it owns."""
     cells = track.spectra[track.loudest, :, : SEARCH.bins]
     cells = cells * (power(cells) + 2 * track.noise.spectrum[: cells.shape[1]] + TINY) ** -0.5

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from blindsep.choices import DECONVOLUTION_METHODS
-from blindsep.cli.options import Shared, live_option, method_option, shared_options
+from blindsep.cli.options import Shared, denoise_option, live_option, method_option, shared_options, suppress_option
 
 
 @click.command(
@@ -22,6 +22,8 @@ Examples:
 @click.option(
     "--nonlinearity", metavar="NAME", help="For infomax: logistic[:P,R], tanh[:R], exponential[:R], extended."
 )
+@suppress_option
+@denoise_option
 @live_option
 @shared_options("output", "format", "save_model", "report", "batch")
 def command(shared: Shared, **options: Any) -> None:

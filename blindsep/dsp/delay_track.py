@@ -40,10 +40,12 @@ class DelayTrack:
         return delays
 
 
-def track_delay(source: Real, target: Real, rate: float, longest_s: float) -> DelayTrack | None:
+def track_delay(
+    source: Real, target: Real, rate: float, longest_s: float, shortest_s: float = -np.inf
+) -> DelayTrack | None:
     """Both are whitened, and of one length. The delay is positive for a late target. None if either is silent."""
-    block, longest = round(BLOCK_S * rate), round(longest_s * rate)
-    scores = _probe(source, target, round(PROBE_S * rate), longest)
+    block, longest, shortest = round(BLOCK_S * rate), round(longest_s * rate), shortest_s * rate
+    scores = _probe(source, target, round(PROBE_S * rate), longest, shortest)
     if scores is None:
         return None
     reach = round(0.004 * rate)  # what the fastest drift covers between two probes, and the first reflections
@@ -55,7 +57,7 @@ def track_delay(source: Real, target: Real, rate: float, longest_s: float) -> De
     if abs(best - longest) < ACOUSTIC_S * rate and np.mean((polarity * steady).max(1) > CHANCE) > 0.7:
         significance = abs(totals[best - near.start]) / len(scores) ** 0.5
         return DelayTrack(np.zeros(0), np.array([(best - longest) / rate]), 0, float(significance))
-    return _follow(source, np.sign((scores[:, near] ** 5).sum()) * target, rate, block, best - longest)
+    return _follow(source, np.sign((scores[:, near] ** 5).sum()) * target, rate, block, best - longest, shortest)
 
 
 def _windows(samples: Real, starts: Integers, size: int) -> Real:
@@ -65,12 +67,17 @@ def _windows(samples: Real, starts: Integers, size: int) -> Real:
     return windows
 
 
-def _cross_spectra(source: Real, target: Real, starts: Integers, size: int, first_lag: int, lags: int) -> Complex:
-    """Scaled so that each correlation has unit variance."""
+def _cross_spectra(
+    source: Real, target: Real, starts: Integers, size: int, first_lag: int, lags: int, shortest: float
+) -> Complex:
+    """Scaled so that each correlation has unit variance, and is zero at lags under `shortest`."""
     points = fast_length(size + lags)
     cross = np.fft.rfft(_windows(target, starts + first_lag, points), norm="ortho")
     cross *= np.fft.rfft(_windows(source, starts, size), points, norm="ortho").conj()
-    cross /= np.sqrt(power(cross).mean(1, keepdims=True) + SILENT_POWER)
+    kept = first_lag + np.arange(points) >= shortest
+    if not kept.all():
+        cross = np.fft.rfft(np.fft.irfft(cross, norm="ortho") * kept, norm="ortho")
+    cross /= np.sqrt(power(cross).mean(1, keepdims=True) / float(kept.mean() + SMALL) + SILENT_POWER)
     return cross
 
 
@@ -80,21 +87,21 @@ def _energies(samples: Real, size: int) -> Real:
     return energies
 
 
-def _probe(source: Real, target: Real, size: int, longest: int) -> Real | None:
+def _probe(source: Real, target: Real, size: int, longest: int, shortest: float) -> Real | None:
     """(probe, lag) scores, for the source's loudest block in each part of the time that it sounds."""
     energies = _energies(source, size)
     sounding = np.flatnonzero(energies > 0.2 * energies.max())
     if not len(sounding) or not target.any():
         return None
     starts = size * np.array([part[energies[part].argmax()] for part in np.array_split(sounding, PROBES) if len(part)])
-    scores = np.fft.irfft(_cross_spectra(source, target, starts, size, -longest, 2 * longest), norm="ortho")
+    scores = np.fft.irfft(_cross_spectra(source, target, starts, size, -longest, 2 * longest, shortest), norm="ortho")
     return scores[:, : 2 * longest]
 
 
-def _follow(source: Real, target: Real, rate: float, block: int, centre: int) -> DelayTrack | None:
+def _follow(source: Real, target: Real, rate: float, block: int, centre: int, shortest: float) -> DelayTrack | None:
     energies = _energies(source, block)
     blocks = np.flatnonzero(energies > 0.1 * energies.max())
-    cross = _cross_spectra(source, target, block * blocks, block, centre - block, 2 * block)
+    cross = _cross_spectra(source, target, block * blocks, block, centre - block, 2 * block, shortest)
     times, radians = (blocks + 0.5) * block, np.linspace(0, np.pi, cross.shape[1])
 
     def line(spectra: Complex) -> tuple[Real, float, Integers]:

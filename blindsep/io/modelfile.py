@@ -41,6 +41,9 @@ PARTS: dict[str, Any] = {
 # These are imported only for a file that holds one, which spares other jobs the time.
 LEARNING_PARTS = {
     "debleed": "blindsep.bleed.model.Debleed",
+    "deecho": "blindsep.bleed.echo_model.Deecho",
+    "dehum": "blindsep.suppression.hum_model.Dehum",
+    "dried": "blindsep.dereverb.model.Dried",
     "meeting": "blindsep.meeting.model.Meeting",
     "suppressed": "blindsep.suppression.model.Suppressed",
 }

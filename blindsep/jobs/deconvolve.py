@@ -9,7 +9,7 @@ from blindsep.errors import OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
 from blindsep.io.writer import Track
-from blindsep.jobs.checks import check_choice, check_range
+from blindsep.jobs.checks import check_choice, check_range, check_suppression
 from blindsep.jobs.deconvolve_wording import describe_deconvolution
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.nonlinearity import parse_nonlinearity
@@ -17,6 +17,7 @@ from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
 from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
+from blindsep.pipeline.deconvolution.restore import Restoring, restore
 
 
 @one_blas_thread()
@@ -29,6 +30,8 @@ def deconvolve(
     max_delay: float | None = None,
     taps: int | None = None,
     nonlinearity: str | None = None,
+    suppress: float | None = None,
+    denoise: bool = False,
     live: bool = False,
 ) -> Result:
     """The channels of `audio` are microphones. The options are those of `blindsep deconvolve`, with delays in ms."""
@@ -39,6 +42,9 @@ def deconvolve(
         raise OptionError(f"{'--taps' if taps else '--nonlinearity'} belongs to --method infomax.")
     if max_delay and method not in ("auto", "echo"):
         raise OptionError(f"--max-delay limits the search for echoes, and --method {method} makes none.")
+    limit_db = check_suppression(suppress, denoise)
+    if (suppress or denoise) and (live or method == "infomax"):
+        raise OptionError(f"{'--live' if live else '--method infomax'} has no suppressor, for --suppress or --denoise.")
     max_delay, sigmoid = max_delay or DEFAULT_DELAY_MS, parse_nonlinearity(nonlinearity or "logistic")
     learn = partial(fit_deconvolution, method=method, max_delay_ms=max_delay, taps=taps or TAPS, nonlinearity=sigmoid)
     if live:
@@ -52,8 +58,12 @@ def deconvolve(
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
     delivery.check_holds(recording, recording.channels, recording.encoding)
-    fit = learn(recording)
-    dry, found = fit.model.applied_to(recording), describe_deconvolution(fit, recording.seconds)
+    if method == "infomax":
+        fit = learn(recording)
+        dry = fit.model.applied_to(recording)
+    else:
+        fit, dry = restore(recording, Restoring(method, max_delay, limit_db, denoise), delivery.output.progress)
+    found = describe_deconvolution(fit, recording.seconds)
     evidence = {**found.evidence, "rate": recording.rate, "seconds": recording.seconds}
     result = replace(found, evidence=evidence, notes=recording.notes + recording.conversions + found.notes, signal=dry)
 

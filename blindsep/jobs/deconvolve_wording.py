@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from statistics import median
 from typing import Any
 
 from blindsep.jobs.result import Result
@@ -9,6 +10,7 @@ from blindsep.pipeline.deconvolution.choose import LOWEST_RATE
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged
 from blindsep.words import counted
 
+AUDIBLE_DB = 1.0
 MOST_NAMED = 8  # echoes on one line
 REASONS = {
     Unchanged.TOO_SHORT: "too short to learn from",
@@ -18,7 +20,7 @@ REASONS = {
     Unchanged.NO_ECHO_OR_ROOM: "no echo or reverberation found",
     Unchanged.ECHO_TOO_LOUD_TO_STREAM: "the echo is too loud",
 }
-MUSIC = "held notes look like reverberation, so none was removed; --method room insists"
+MUSIC = "this sounds like music, whose notes look like reverberation, so none was removed; --method room insists"
 LOUD_ECHO = "an echo louder than the sound can be removed only from a whole recording, without --live"
 
 
@@ -40,11 +42,31 @@ def _summary(fit: Deconvolution, seconds: float) -> str:
     if len(by_channel) == fit.model.inputs and len(set(by_channel.values())) == 1:
         lines = [by_channel[0]]
     if fit.dereverberated:
-        lines.append("removed the room's reverberation")
+        lines.append(_dried(fit))
+    if fit.hum_hz is not None and fit.hum_db is not None:
+        lines.append(describe_hum(fit.hum_hz, fit.hum_db))
+    if fit.quieter_db is not None:
+        is_lower = fit.quieter_db >= AUDIBLE_DB
+        lines.append(f"the pauses are {fit.quieter_db:.0f} dB quieter" if is_lower else "no steady noise found")
     return "\n".join(lines)
 
 
+def describe_hum(hertz: float, level_db: float) -> str:
+    return f"cancelled mains hum at {hertz:.1f} Hz, which lay {abs(level_db):.0f} dB under the whole sound"
+
+
+def _dried(fit: Deconvolution) -> str:
+    if not fit.quality_db:
+        level = f"{abs(fit.removed_db or 0):.0f} dB {'over' if (fit.removed_db or 0) > 0 else 'under'}"
+        return f"took out reverberation that lay {level} the sound"
+    what = "the room's reverberation" if fit.quieter_db is None else "reverberation and noise"
+    gain_db = median([gain for gain in fit.quality_db if gain] or [0])
+    return f"lowered {what} by about {gain_db:.0f} dB" if gain_db >= AUDIBLE_DB else f"hardly lowered {what}"
+
+
 def _removed(echoes: Sequence[FoundEcho], seconds: float) -> str:
+    if (lowered_db := echoes[0].lowered_db) is not None:
+        return f"lowered an uneven echo by about {lowered_db:.0f} dB: {_named(echoes[0], seconds)}"
     named = [_named(echo, seconds) for echo in echoes[:MOST_NAMED]] + (["..."] if echoes[MOST_NAMED:] else [])
     return f"removed {counted(len(echoes), 'echo', 'echoes')}: {', '.join(named)}"
 
@@ -68,10 +90,12 @@ def _evidence(fit: Deconvolution) -> dict[str, Any]:
             "gain_db": round(echo.gain_db, 2),
             "repeats": echo.repeats,
             "spans_s": [[round(start, 2), round(stop, 2)] for start, stop in echo.spans_s],
+            "lowered_db": echo.lowered_db,
         }
         for echo in fit.echoes
     ]
-    evidence = {"method": "+".join(name for name in used if used[name]) or "none", "echoes": echoes}
-    late_db = None if fit.late_db is None else round(fit.late_db, 1)
-    optional = {"taps": fit.causal_taps, "late_db": late_db, "learnt_from_s": fit.learnt_from_s}
+    evidence: dict[str, Any] = {"method": "+".join(name for name in used if used[name]) or "none", "echoes": echoes}
+    figures = {key: getattr(fit, key) for key in ("late_db", "removed_db", "quieter_db", "hum_hz", "hum_db")}
+    optional = {"taps": fit.causal_taps, "learnt_from_s": fit.learnt_from_s, "quality_db": list(fit.quality_db) or None}
+    evidence |= {key: round(value, 1) for key, value in figures.items() if value is not None}
     return evidence | {key: value for key, value in optional.items() if value is not None}

@@ -53,6 +53,9 @@ class Chain(Model):
     def for_stream(self) -> Model:
         return Chain(tuple(model.for_stream() for model in self.models))
 
+    def linear_stage(self) -> Model:
+        return Chain(tuple(model.linear_stage() for model in self.models))
+
     def portable(self) -> Model:
         return Chain(tuple(model.portable() for model in self.models))
 

@@ -135,6 +135,20 @@ class Segmented(Model):
         return spread_lazily(work, segments, at_once) if at_once > 1 else map(work, segments)
 
 
+@dataclass(frozen=True, eq=False)
+class InPlace(Segmented):
+    """One that has an output for each of its inputs."""
+
+    def __post_init__(self) -> None:
+        if self.microphones != tuple(range(self.inputs)):
+            raise ValueError("there must be an output for each channel")
+        super().__post_init__()
+
+    @property
+    def inputs(self) -> int:
+        return self.outputs
+
+
 def _bound(output: Real, heard: Real, rate: int) -> float:
     """Takes back, in place, any change that is far louder than the input. So silence stays silent.
 

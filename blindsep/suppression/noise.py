@@ -1,10 +1,10 @@
 """The room's tone: the steady noise under a recording, by the statistics of its quietest moments (Martin 2001)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blindsep.dsp.arrays import TINY, Real, quantile
+from blindsep.dsp.arrays import TINY, Real, logistic, quantile
 from blindsep.dsp.bands import Bands
 from blindsep.dsp.smoothing import moving_max, moving_mean
 
@@ -13,6 +13,9 @@ NEAR_QUIETEST = 2.5  # noise alone stays under this multiple of that level most 
 BIAS = 1.1  # for leaving out the moments at which it does not
 SWELL_FRAMES = 329  # 8 s: talk leaves a gap within this, so a floor that stays up for longer is a gain that was turned
 MOST_SWELL = 5.0
+PAUSES = 0.01, 0.04  # the share of the time that all bands are at their floor together: in music, and in talk
+UNSTEADY, UNSTEADY_SPREAD = -0.16, 0.03  # the measure in `vetted`: above -0.12 for fans, and under -0.25 for notes
+LEAST_TRUST = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +45,20 @@ def estimate_noise(powers: Real, levels: Real, bands: Bands) -> Noise:
     floor = moving_max(-moving_max(-above, SWELL_FRAMES), SWELL_FRAMES)
     floor = (floor - quantile(floor, 0.2, live)).clip(0, np.log(MOST_SWELL))
     return Noise(spectrum, np.exp(moving_mean(floor, 27), dtype=np.float32)[:, None])
+
+
+def vetted(noise: Noise, powers: Real, levels: Real, bands: Bands) -> Noise:
+    """Lowered where it may be only the softest notes of music.
+
+    Real noise shows in pauses, when all bands sink to it together. Failing those, its cells are Gaussian with one
+    spectrum, so that their mean log power lies Euler's constant under that of the spectrum. Notes lie further under.
+    """
+    above = moving_mean(moving_mean(levels, 3, 0), 3, 0) / noise.in_bands(bands)
+    quiet = (above < NEAR_QUIETEST) & (above > 1 / NEAR_QUIETEST**2)
+    paused = np.mean(quiet.mean(1) > 0.9)
+    if paused >= PAUSES[1]:
+        return noise
+    logs = bands.means(np.log(powers[::2] / (noise.swell[::2] * noise.spectrum) + 1e-4)) + np.euler_gamma + np.log(BIAS)
+    steadiness = moving_mean((logs * quiet[::2]).sum(0), 9) / (moving_mean(quiet[::2].sum(0, dtype=float), 9) + 1)
+    trust = np.maximum(logistic((steadiness - UNSTEADY) / UNSTEADY_SPREAD), np.interp(paused, PAUSES, [LEAST_TRUST, 1]))
+    return replace(noise, spectrum=noise.spectrum * bands.at_bins(trust.astype(np.float32)))

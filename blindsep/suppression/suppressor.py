@@ -127,7 +127,9 @@ Observer = Callable[[int, Residual, Integers | slice], None]
 """Is shown an output's number, its residual, and which of the recording's frames that holds."""
 
 
-def suppress(residual: Residual, network: Network, *, limit_db: float | None = None, denoise: bool = False) -> float:
+def suppress(
+    residual: Residual, network: Network, *, limit_db: float | None = None, denoise: bool = False, headroom: float = 1.0
+) -> float:
     """Turns `residual.spectra` down in place. Returns the expected energy of what is still wrong in each channel.
 
     Args:
@@ -135,6 +137,7 @@ def suppress(residual: Residual, network: Network, *, limit_db: float | None = N
         network: trained on that kind of stage.
         limit_db: the most that a cell may be turned down.
         denoise: whether steady noise is unwanted too.
+        headroom: a factor on each gain, up to 1. It spares the cells that are mostly wanted.
     """
     least, error = max(0 if limit_db is None else 10 ** (-limit_db / 20), DEEPEST_DENOISING * denoise), 0.0
     for frames, shares in each_share(residual, network, VOICE_ALONE if denoise else WITH_TONE):
@@ -142,7 +145,8 @@ def suppress(residual: Residual, network: Network, *, limit_db: float | None = N
         if not denoise:  # the tone under the leftover went with it, so as much of the leftover stays
             tone = np.minimum(1, residual.noise.swell[frames] * residual.noise.spectrum / (powers + TINY))
             gains = np.sqrt(shares * shares + rest * rest * tone)
-        gains = np.maximum(gains, least) if least else gains
+        if least or headroom != 1:
+            gains = np.clip(headroom * gains, least, 1)
         error += float(np.vdot(powers, shares * rest + (gains - shares) ** 2))
         residual.spectra[:, frames] *= gains
     return ENERGY_PER_CELL * error

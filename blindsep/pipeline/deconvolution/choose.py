@@ -1,5 +1,6 @@
-"""Chooses from the evidence among removing echoes, reverberation, both and neither."""
+"""Fits the fixed filters of deconvolution: for exact echoes, for a room, and Bell and Sejnowski's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from blindsep.models.base import Fit, Model
 from blindsep.models.compound import chained, side_by_side
 from blindsep.models.matrix import Centring, Matrix
 from blindsep.models.taps import Taps
-from blindsep.pipeline.deconvolution.echoes import fit_echoes
+from blindsep.pipeline.deconvolution.echoes import fit_combs, fit_echoes
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
 from blindsep.pipeline.deconvolution.reverberation import fit_reverberation
 from blindsep.pipeline.prepare import find_offsets
@@ -33,39 +34,65 @@ def fit_deconvolution(
     taps: int = TAPS,
     nonlinearity: Nonlinearity = LOGISTIC,
 ) -> Deconvolution:
-    """`echo` looks for echoes alone. `room` removes reverberation whatever the evidence. `infomax` is the paper's."""
-    if signal.seconds < SHORTEST_S or (method == "infomax" and signal.length < 4 * taps):
-        return untouched(signal.channels, Unchanged.TOO_SHORT)
-    if signal.rate < LOWEST_RATE and method != "infomax":
-        return untouched(signal.channels, Unchanged.RATE_TOO_LOW)
-    if not any((block != block[:, :1]).any() for block in signal.blocks()):
-        return untouched(signal.channels, Unchanged.SILENT)
-    # To a filter an offset is a step at the start of the recording, so it is set aside.
-    offsets = find_offsets(Excerpt.joining([_opening(signal)], signal.rate))
+    """One fixed filter, as a stream needs. `room` removes reverberation whatever the evidence."""
+    if reason := obstacle(signal, taps if method == "infomax" else None):
+        return untouched(signal.channels, reason)
     if method == "infomax":
-        return _fit_causal_filters(signal, offsets, taps, nonlinearity)
-    return _fit_echoes_and_room(signal, offsets, method, max_delay_ms)
+        return _fit_causal_filters(signal, _offsets(signal), taps, nonlinearity)
+    stages = [] if method == "room" else [exact_echoes(signal, max_delay_ms)]
+    rest = stages[0].model.applied_to(signal) if stages and not stages[0].unchanged else signal
+    return joined(stages if method == "echo" else [*stages, room(rest, forced=method == "room")])
 
 
-def _fit_echoes_and_room(signal: Signal, offsets: Real, method: str, max_delay_ms: float) -> Deconvolution:
-    echoes = fit_echoes(_centred(signal, offsets), max_delay_ms) if method != "room" else None
-    if echoes and offsets.any():
-        offsets = _from_before_the_start(offsets, echoes.model, signal)
-    rest = echoes.model.applied_to(_centred(signal, offsets)) if echoes else _centred(signal, offsets)
-    room = fit_reverberation(rest, forced=method == "room") if method != "echo" else None
+def obstacle(signal: Signal, causal_taps: int | None = None) -> Unchanged | None:
+    if signal.seconds < SHORTEST_S or signal.length < 4 * (causal_taps or 0):
+        return Unchanged.TOO_SHORT
+    if signal.rate < LOWEST_RATE and not causal_taps:
+        return Unchanged.RATE_TOO_LOW
+    return None if any((block != block[:, :1]).any() for block in signal.blocks()) else Unchanged.SILENT
 
-    stages = [stage for stage in (echoes, room) if stage and not stage.unchanged]
-    if not stages:
-        return room or untouched(signal.channels, Unchanged.NO_ECHO)
-    models = [stage.model for stage in stages]
+
+def exact_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution:
+    """A comb goes first, since its cepstrum has peaks at every multiple of its delay."""
+    offsets = _offsets(signal)
+    centred = _centred(signal, offsets)
+    combs = fit_combs(centred)
+    later = fit_echoes(combs.model.applied_to(centred) if combs else centred, max_delay_ms)
+    fit = joined([stage for stage in (combs, later) if stage] or [untouched(signal.channels, Unchanged.NO_ECHO)])
+    return _around(_from_before_the_start(offsets, fit.model, signal) if offsets.any() else offsets, fit)
+
+
+def room(signal: Signal, forced: bool) -> Deconvolution:
+    offsets = _offsets(signal)
+    return _around(offsets, fit_reverberation(_centred(signal, offsets), forced))
+
+
+def joined(stages: Sequence[Deconvolution]) -> Deconvolution:
+    """One after another, with the findings of all."""
+    if not (used := [stage for stage in stages if not stage.unchanged]):
+        return stages[-1]
+    iterated = [stage for stage in used if stage.converged is not None]
     return replace(
-        room or stages[0],
-        model=chained([Centring(offsets), *models, Centring(-offsets)] if offsets.any() else models),
-        objective=stages[-1].objective,
-        converged=all(stage.converged for stage in stages),
-        echoes=echoes.echoes if echoes else (),
+        stages[-1],
+        model=chained([stage.model for stage in used]),
+        objective=iterated[-1].objective if iterated else (),
+        converged=all(stage.converged for stage in iterated) if iterated else None,
+        echoes=tuple(sorted((echo for stage in used for echo in stage.echoes), key=lambda echo: echo.channel)),
+        hum_hz=used[0].hum_hz,
+        hum_db=used[0].hum_db,
         unchanged=None,
     )
+
+
+def _offsets(signal: Signal) -> Real:
+    """To a filter an offset is a step at the start of the recording, so it is set aside."""
+    return find_offsets(Excerpt.joining([_opening(signal)], signal.rate))
+
+
+def _around(offsets: Real, fit: Deconvolution) -> Deconvolution:
+    if fit.unchanged or not offsets.any():
+        return fit
+    return replace(fit, model=chained([Centring(offsets), fit.model, Centring(-offsets)]))
 
 
 def _centred(signal: Signal, offsets: Real) -> Signal:

@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from blindsep.dereverb.comb import find_comb
 from blindsep.dereverb.echo_estimation import EchoEstimate, at_full_rate, estimate_echoes
 from blindsep.dereverb.echo_shapes import gain_of
 from blindsep.dsp.arrays import decibels
+from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Channels, Signal, Span
 from blindsep.models.base import Model
 from blindsep.models.compound import side_by_side
 from blindsep.models.echoes import Echo, EchoFilter
+from blindsep.models.matrix import Matrix
 from blindsep.pipeline.deconvolution.echo_survey import EchoPath, fitted_length, survey_echoes
+from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.presence import Turn, at_own_rate, echo_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
 
 SHORTEST_TURN_S = 0.5  # an echo cannot be estimated from less
+COMB_S = 16  # enough vowels for their formants to average out
+NOTE_S, THROUGHOUT = 0.05, 0.8  # the period of the lowest note, and a share of the recording
 
 
 def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
@@ -26,6 +34,9 @@ def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
     if not any(paths):
         return None
     turns = echo_turns(narrow, paths)
+    for channel, own in enumerate(paths):
+        if own and _are_notes(Channels(narrow, [channel]), own, turns[channel]):
+            paths[channel], turns[channel] = [], [Turn(None, 0, narrow.length)]
 
     def finish(channel: int) -> tuple[Model, list[FoundEcho], list[EchoEstimate]]:
         own = Narrowed(Channels(signal, [channel]))
@@ -47,6 +58,24 @@ def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
         return None
     echoes = tuple(echo for own in found for echo in own)
     return Deconvolution(side_by_side(models), used[0].objective, all(each.converged for each in used), echoes=echoes)
+
+
+def fit_combs(signal: Signal) -> Deconvolution | None:
+    """Removes the echoes that are too short for `fit_echoes`. None if there are none."""
+    narrow = Narrowed(signal)
+    combs = [find_comb(row, narrow.rate) for row in np.hstack(read_stretches(narrow, COMB_S, COMB_S / 4))]
+    found = {channel: Echo(comb.delay * narrow.factor, comb.shape) for channel, comb in enumerate(combs) if comb}
+    models = [EchoFilter.undoing([found[k]]) if k in found else Matrix(np.eye(1)) for k in range(signal.channels)]
+    echoes = tuple(_described(echo, k, [Turn(0, 0, signal.length)], signal.rate) for k, echo in found.items())
+    return Deconvolution(side_by_side(models), echoes=echoes) if found else None
+
+
+def _are_notes(channel: Signal, paths: Sequence[EchoPath], turns: Sequence[Turn]) -> bool:
+    """A held note is like itself a period later, and a repeated one while it repeats. An echo is later, and stays."""
+    lasting = max((turn.stop - turn.start for turn in turns if turn.choice is not None), default=0)
+    delays_s = [echo.peak / channel.rate for path in paths for echo in path.echoes]
+    heard = Repetition.of(channel.read(paths[0].start, paths[0].stop)[0], channel.rate, delays_s)
+    return heard.is_drone or (heard.is_music and (min(delays_s) < NOTE_S or lasting < THROUGHOUT * channel.length))
 
 
 def _settled(channel: Narrowed, path: EchoPath, turns: Sequence[Turn], longest: int) -> EchoEstimate:

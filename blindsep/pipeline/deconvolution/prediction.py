@@ -12,7 +12,7 @@ from blindsep.dsp.arrays import TINY, Complex, power
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
 
-TOP_HZ = 12_000  # the air and the walls leave little reverberation above this
+TOP_HZ = 8000  # above, a room dies quickly, and a sway of 5 mm changes it
 FRAMES_PER_TAP = 6  # with fewer frames for each unknown, prediction would fit the source as well as the room
 DIGITAL_SILENCE = 1e-10  # of the mean frame's power
 

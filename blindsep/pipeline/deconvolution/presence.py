@@ -24,6 +24,7 @@ from blindsep.pipeline.deconvolution.echo_survey import EchoPath
 SLOT_S = 0.064
 BLOCK_SLOTS = 320
 FADE_S = 0.02
+ROOM_RATE = 8000
 # What a change must earn, in slots of typical evidence. A short echo's comes and goes with the voice's pitch.
 STEADY_COST, FITFUL_COST = 8, 20
 
@@ -68,16 +69,19 @@ def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list
     return [turns(channel) for channel in range(signal.channels)]
 
 
-def room_turns(heard: Signal, dried: Signal) -> list[Turn]:
-    """From one channel before and after the filter."""
-    before, after = Narrowed(heard), Narrowed(dried)
-    slot = _slot(before.rate)
+def room_turns(signal: Signal, model: Taps, channel: int) -> list[Turn]:
+    """For a causal filter, by the low band of one of its outputs."""
+    before = Narrowed(signal, ROOM_RATE)
+    slot, late = _slot(before.rate), model.taps[channel].copy()
+    late[channel, 0] = 0
+    prediction = Taps(before.factor * Narrowed(Samples(late, signal.rate), ROOM_RATE).whole()[None])
 
     def weigh(slots: slice) -> Real:
-        span = slots.start * slot, (slots.stop + 1) * slot
-        return _gains(before.read(*span)[0], after.read(*span)[0], before.rate, SHARP)
+        heard = Samples(before.read(slots.start * slot - prediction.reach, (slots.stop + 1) * slot), before.rate)
+        own = heard.samples[channel, prediction.reach :]
+        return _gains(own, own + prediction.render(heard, prediction.reach, heard.length)[0], before.rate, SHARP)
 
-    gains = np.concatenate(spread(weigh, slices(-(-before.length // slot), BLOCK_SLOTS)))
+    gains = np.concatenate(spread(weigh, slices(-(-before.length // slot), 2 * BLOCK_SLOTS)))
     return at_own_rate(_turns(gains[None], STEADY_COST * _typical(gains), 0, before), before)
 
 

@@ -28,6 +28,8 @@ class FoundEcho:
     repeats: bool
     spans_s: tuple[tuple[float, float], ...]
     """When it is removed."""
+    lowered_db: float | None = None
+    """An estimate, for an echo that is followed and not inverted. Its gain is then that of what was cancelled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +38,17 @@ class Deconvolution(Fit):
     dereverberated: bool = False
     late_db: float | None = None
     """The room's energy from about 35 to 100 ms beside the direct sound's, if that was measured."""
+    removed_db: float | None = None
+    """What prediction took, beside what it left."""
     is_music: bool = False
-    """Whether only held notes kept reverberation from being removed."""
+    """Whether only held notes or a beat kept reverberation from being removed."""
+    quality_db: tuple[float, ...] = ()
+    """For each channel, by about how much reverberation and noise fell."""
+    quieter_db: float | None = None
+    """By how much the pauses fell, if noise was to be removed."""
+    hum_hz: float | None = None
+    hum_db: float | None = None
+    """The level of the hum that was cancelled, beside the whole sound's."""
     causal_taps: int | None = None
     """The length of Bell and Sejnowski's filter, if that is the model."""
     unchanged: Unchanged | None = None

@@ -6,21 +6,25 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from blindsep.dsp.arrays import decibels, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Samples, Signal, Span
 from blindsep.models.compound import side_by_side
 from blindsep.models.taps import Taps
+from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.prediction import FRAMES_PER_TAP, WpeFrames, WpeSettings
-from blindsep.pipeline.deconvolution.presence import Turn, room_turns, scheduled
+from blindsep.pipeline.deconvolution.presence import room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
-from blindsep.pipeline.deconvolution.verdict import Verdict, judge
+from blindsep.pipeline.deconvolution.verdict import NO_ROOM_DB, late_db_of
 from blindsep.pipeline.prepare import find_redundancy
 
 MOST_MICROPHONES = 8  # that are predicted together: the cost grows with the square of their number
 FITTED_S, STRETCH_S = 30, 10  # each stretch loses its first second or so to the filter's past, so they are long
 JUDGED_S = 15  # the verdict's filter is short, and needs less
-BESIDE_A_ROOM = 0.5  # once one microphone shows a room, this much evidence will do for the others
+LEAST_LATE_DB = -24.5, -28.0
+"""For one microphone, above the studios of audiobooks. Several undo a room almost exactly, so a milder one pays."""
+BESIDE_A_ROOM_DB = 3  # once one microphone shows a room, this much less will do for the others
 
 
 def fit_reverberation(signal: Signal, forced: bool) -> Deconvolution:
@@ -41,7 +45,7 @@ def _fit_group(signal: Signal, forced: bool) -> Deconvolution:
     fit, clearest = _fit_stretches(signal, stretches, forced)
     if forced or not isinstance(fit.model, Taps):
         return fit
-    turns = _turns(signal, fit.model, clearest)
+    turns = room_turns(signal, fit.model, clearest)
     # Parts from outside the room have drawn the filter toward doing nothing.
     shared = [
         (max(a, turn.start), min(b, turn.stop)) for a, b in stretches for turn in turns if turn.choice is not None
@@ -50,14 +54,10 @@ def _fit_group(signal: Signal, forced: bool) -> Deconvolution:
     if inside and len(turns) > 1 and inside != stretches:
         again, clearest = _fit_stretches(signal, inside, forced)
         if isinstance(again.model, Taps):
-            fit, turns = again, _turns(signal, again.model, clearest)
+            fit, turns = again, room_turns(signal, again.model, clearest)
     if all(turn.choice is None for turn in turns):
         return _left_alone(signal, fit.late_db)
     return replace(fit, model=scheduled([fit.model], turns, signal.channels, signal.rate))
-
-
-def _turns(signal: Signal, model: Taps, channel: int) -> list[Turn]:
-    return room_turns(Channels(signal, [channel]), Taps(model.taps[[channel]]).applied_to(signal))
 
 
 def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced: bool) -> tuple[Deconvolution, int]:
@@ -67,14 +67,15 @@ def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced:
     redundancy = find_redundancy(np.atleast_2d(np.cov(heard.samples[:, :: 1 + heard.length // 50_000])))
     distinct = redundancy.distinct
     if not distinct:
-        return _left_alone(signal, Verdict().late_db), 0
-    verdicts = dict(zip(distinct, spread(lambda channel: _judge(Channels(heard, [channel])), distinct), strict=True))
-    late_db = max(verdict.late_db for verdict in verdicts.values())
-    clearest = max(distinct, key=lambda channel: verdicts[channel].evidence)
-    wet = [channel for channel in distinct if forced or verdicts[channel].evidence > BESIDE_A_ROOM]
-    if not forced and verdicts[clearest].evidence < 1:
+        return _left_alone(signal, NO_ROOM_DB), 0
+    least_db = LEAST_LATE_DB[len(distinct) > 1]
+    judged = choose_stretches(heard, JUDGED_S, JUDGED_S / 3)
+    each = spread(lambda channel: late_db_of(Channels(heard, [channel]), judged, least_db - BESIDE_A_ROOM_DB), distinct)
+    clearest, late_db = distinct[int(np.argmax(each))], max(each)
+    wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > least_db - BESIDE_A_ROOM_DB]
+    if not forced and late_db < least_db:
         return _left_alone(signal, late_db), clearest
-    if not forced and np.mean([verdicts[channel].sustain for channel in wet]) > 0:
+    if not forced and Repetition.of(heard.samples[clearest], heard.rate).is_music:
         return replace(_left_alone(signal, late_db), is_music=True), clearest
 
     joins = accumulate((piece.shape[1] for piece in pieces), initial=0)
@@ -86,12 +87,15 @@ def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced:
     taps = np.zeros((signal.channels, signal.channels, late.shape[2]), np.float32)
     taps[:, wet] = -np.tensordot(redundancy.rebuild[:, np.isin(distinct, wet)].astype(np.float32), late, 1)
     taps[..., 0] = np.eye(signal.channels)
-    return Deconvolution(Taps(taps), learnt.objective, learnt.converged, dereverberated=True, late_db=late_db), clearest
+    left = learnt.spectra[..., frames.prediction.usable]
+    removed_db = decibels(
+        power(frames.prediction.spectra[..., frames.prediction.usable] - left).sum() / power(left).sum()
+    )
+    fit = Deconvolution(
+        Taps(taps), learnt.objective, learnt.converged, dereverberated=True, late_db=late_db, removed_db=removed_db
+    )
+    return fit, clearest
 
 
 def _left_alone(signal: Signal, late_db: float | None) -> Deconvolution:
     return replace(untouched(signal.channels, Unchanged.NO_ECHO_OR_ROOM), late_db=late_db)
-
-
-def _judge(channel: Signal) -> Verdict:
-    return judge(channel, choose_stretches(channel, JUDGED_S, JUDGED_S / 3), BESIDE_A_ROOM)

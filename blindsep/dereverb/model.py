@@ -1,0 +1,66 @@
+"""A room's filter, and the suppressor after it, as one model."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from blindsep.dereverb.late import suppress_room
+from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import spread
+from blindsep.dsp.signal import Signal
+from blindsep.models.base import Model
+from blindsep.models.segmented import Cleaned, InPlace
+
+MOST_MICROPHONES = 2  # with more, WPE leaves so little of a room that suppressing it costs more than it gains
+HEADROOM = 1.15, 1.6  # for one microphone and for several, where WPE leaves less than the network expects
+BLOCK_S, QUIETEST = 0.05, 0.1
+ROUNDING = 1e-10  # of a channel's power: a filter that changes less has only passed it through a transform
+
+
+class Pauses(NamedTuple):
+    """The energy of one segment's quietest moments."""
+
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False)
+class Dried(InPlace):
+    prediction: Model
+    """WPE's filter. Where it passes a channel as it is there is no room, and only noise is suppressed."""
+
+    def __post_init__(self) -> None:
+        if not self.prediction.inputs == self.prediction.outputs == self.inputs:
+            raise ValueError("the filter must keep the channels")
+        super().__post_init__()
+
+    def clean(self, signal: Signal, heard: Real, start: int) -> Cleaned:
+        samples = self.prediction.applied_to(signal).read(start, start + heard.shape[1]).astype(heard.dtype)
+        removed = heard - samples
+        is_wet = np.vecdot(removed, removed) > ROUNDING * np.vecdot(heard, heard)
+        headroom = HEADROOM[bool(is_wet.sum() > 1)]
+
+        def suppress(channel: int) -> float:
+            taken = removed[channel] if is_wet[channel] and is_wet.sum() <= MOST_MICROPHONES else None
+            if taken is None and not (self.denoise and heard[channel].any()):
+                return 0
+            samples[channel], error = suppress_room(
+                samples[channel], self.rate, taken, limit_db=self.limit_db, denoise=self.denoise, headroom=headroom
+            )
+            return error
+
+        errors = np.array(spread(suppress, range(len(heard))))
+        return Cleaned(samples, errors, (self._pauses(heard, samples),) if self.denoise else ())
+
+    def _pauses(self, heard: Real, cleaned: Real) -> Pauses:
+        starts = np.arange(0, heard.shape[1], round(BLOCK_S * self.rate))
+        before, after = (np.add.reduceat((each * each).sum(0), starts) for each in (heard, cleaned))
+        quiet = before <= np.quantile(before[before > 0], QUIETEST) if before.any() else slice(0)
+        return Pauses(float(before[quiet].sum()), float(after[quiet].sum()))
+
+    def linear_stage(self) -> Model:
+        return self.prediction
+
+    def portable(self) -> Model:
+        return replace(self, prediction=self.prediction.portable())

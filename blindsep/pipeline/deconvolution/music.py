@@ -1,0 +1,65 @@
+"""Tells music from talk. Prediction takes a held note for a room and a beat for an echo, and would remove them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blindsep.dsp.arrays import SILENT_POWER, SMALL, Integers, Real, power, quantile, unit_scale
+from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.stft import Stft
+
+WINDOW_S, HOP_S = 0.064, 0.016
+HARMONICS = slice(8, 160)  # from 125 to 2500 Hz
+OCTAVES = 2, 8, 16, 32, 64, 128
+HELD_FRAMES = 10  # a vowel's pitch has moved on by then, even with a room's tail on it
+SHORTEST_BEAT, LONGEST_BEAT = 15, 190  # from a quarter of a second to three
+CHANCE_BEAT = 0.35  # in one second of talk. It falls with the square root of the length
+MOST_REPETITION = 0.45  # talk stays under 0.4 in measured rooms, and nearly all music is over 0.5
+DRONE = 0.9  # a sound that changes so little is like itself at any delay
+
+
+class Repetition(NamedTuple):
+    """Two correlations, each near 0 for talk."""
+
+    holding: float
+    beat: float
+
+    @classmethod
+    def of(cls, samples: Real, rate: int, echoes_s: Sequence[float] = ()) -> "Repetition":
+        """Of one channel, at lags other than those of its suspected echoes."""
+        stft = Stft.lasting(WINDOW_S, rate, round(WINDOW_S / HOP_S))
+        powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0, :, : 2 * OCTAVES[-1]])
+        silence = 1e-4 * powers.mean() + SILENT_POWER
+        lags = np.arange(HELD_FRAMES, min(LONGEST_BEAT, len(powers) // 2))
+        for echo_s in echoes_s:
+            lags = lags[np.abs(lags * stft.hop - echo_s * rate) > stft.size]
+        beat = _beat(powers + 2 * quantile(moving_mean(powers, 9, 0), 0.1) + silence / 100, lags[lags >= SHORTEST_BEAT])
+        holding = _holding(powers + silence, int(lags[0]) if len(lags) else HELD_FRAMES)
+        return cls(holding, max(0, beat - CHANCE_BEAT / np.sqrt(len(samples) / rate)))
+
+    @property
+    def is_music(self) -> bool:
+        return bool(self.holding + self.beat > MOST_REPETITION)
+
+    @property
+    def is_drone(self) -> bool:
+        return self.holding > DRONE
+
+
+def _holding(powers: Real, lag: int) -> float:
+    """How well the fine structure of a loud frame matches that of a later one."""
+    logs = np.log(powers)
+    fine = (logs - moving_mean(logs, 27))[:, HARMONICS]
+    fine /= np.linalg.norm(fine, axis=1, keepdims=True) + SMALL
+    levels = np.sqrt(powers.sum(1))
+    weights = np.minimum(levels[lag:], levels[:-lag])
+    return float(np.average(np.vecdot(fine[lag:], fine[:-lag]), weights=weights))
+
+
+def _beat(powers: Real, lags: Integers) -> float:
+    """The highest autocorrelation of the onsets."""
+    edges = [edge for edge in OCTAVES if edge < powers.shape[1]]
+    onsets = moving_mean(np.diff(np.log(np.add.reduceat(powers, edges, 1)), axis=0).clip(0), 3, 0)
+    likeness = np.fft.irfft(power(np.fft.rfft(onsets - onsets.mean(0), 2 * len(onsets), axis=0)).sum(1))
+    return float(likeness[lags].max(initial=0) / (likeness[0] + SMALL))

@@ -1,0 +1,105 @@
+"""All of `deconvolve` for a whole recording: hum, echoes, the room and noise, each stage on what the last has left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from statistics import median
+
+from blindsep.dereverb.model import MOST_MICROPHONES, Dried, Pauses
+from blindsep.dsp.arrays import TINY, decibels
+from blindsep.dsp.excerpt import choose_stretches
+from blindsep.dsp.narrow import Narrowed
+from blindsep.dsp.parallel import Progress, spread
+from blindsep.dsp.signal import Signal
+from blindsep.pipeline.deconvolution.choose import exact_echoes, joined, obstacle, room
+from blindsep.pipeline.deconvolution.music import Repetition
+from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
+
+SURVEY_RATE, SURVEY_S, STRETCH_S = 8000, 60, 20  # a stretch holds a turn of each talker
+ONE_ECHO_S, FAINT_DB = 0.1, 6  # the canceller follows one echo, with what comes this soon after it
+
+
+@dataclass(frozen=True)
+class Restoring:
+    method: str
+    """auto, echo or room."""
+    max_delay_ms: float
+    limit_db: float | None = None
+    denoise: bool = False
+
+
+def restore(signal: Signal, options: Restoring, progress: Progress | None = None) -> tuple[Deconvolution, Signal]:
+    """What was found, and the output."""
+    if reason := obstacle(signal):
+        return untouched(signal.channels, reason), signal
+    stages: list[Deconvolution] = []
+    if options.denoise:
+        from blindsep.pipeline.mains import without_hum
+
+        if hum := without_hum(signal):
+            stages, signal = [Deconvolution(hum.model, hum_hz=hum.hertz, hum_db=hum.level_db)], hum.signal
+    if options.method != "room":
+        stage, signal = _without_echoes(signal, options, progress)
+        stages.append(stage)
+    stage = untouched(signal.channels, Unchanged.NO_ECHO)
+    if options.method != "echo":
+        stage = room(signal, forced=options.method == "room")
+    if options.denoise or (stage.dereverberated and options.limit_db != 0 and signal.channels <= MOST_MICROPHONES):
+        stage, signal = _suppressed(stage, signal, options, progress)
+    elif stage.dereverberated:
+        signal = stage.model.applied_to(signal)
+    return joined([*stages, stage]), signal
+
+
+def _without_echoes(signal: Signal, options: Restoring, progress: Progress | None) -> tuple[Deconvolution, Signal]:
+    """By the inverse of exact echoes, unless the canceller does better."""
+    exact = exact_echoes(signal, options.max_delay_ms)
+    rest = signal if exact.unchanged else exact.model.applied_to(signal)
+    if not _is_untidy(signal, rest, exact.echoes, options.max_delay_ms / 1000):
+        return exact, rest
+    from blindsep.bleed.echo_model import CancelledEcho, Deecho
+
+    model = Deecho(signal.rate, tuple(range(signal.channels)), options.limit_db, False, options.max_delay_ms / 1000)
+    done, echoes = model.run(signal, progress), []
+    found = sorted(each for each in done.findings if isinstance(each, CancelledEcho))
+    for channel, group in groupby(found, lambda each: each.channel):
+        own, spans = list(group), list[tuple[float, float]]()
+        for each in own:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] >= each.start_s else each.start_s, each.stop_s))
+        delay_s, level_db = median(each.delay_s for each in own), median(each.level_db for each in own)
+        echoes.append(FoundEcho(channel, delay_s, level_db, False, tuple(spans), (done.gains_db or ())[channel]))
+    return (Deconvolution(model, echoes=tuple(echoes)), done.signal) if echoes else (exact, rest)
+
+
+def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest_s: float) -> bool:
+    """Whether talk has one echo that comes and goes with a talker, or that shows in `rest` after the exact filter."""
+    from blindsep.bleed.echo import SHORTEST_S, find_untidy_echo
+
+    delays_s = [echo.delay_s for echo in exact if echo.gain_db > max(each.gain_db for each in exact) - FAINT_DB]
+    if exact and (min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
+        return False
+    spans_s = [stop - start for echo in exact for start, stop in echo.spans_s]
+    is_fitful = len(spans_s) > 2 * signal.channels and median(spans_s) < min(STRETCH_S, signal.seconds / 3)
+    narrow = Narrowed(signal if is_fitful else rest, SURVEY_RATE)
+
+    def shows_one(stretch: tuple[int, int]) -> bool:
+        rows = narrow.read(*(end // narrow.factor for end in stretch))
+        for row in rows if len(rows) <= 2 else rows[[rows.var(1).argmax()]]:  # the stretches show each channel in turn
+            found_s = find_untidy_echo(row, narrow.rate, longest_s)
+            if found_s is not None and not Repetition.of(row, narrow.rate, [found_s.mean()]).is_music:
+                return True
+        return False
+
+    return any(spread(shows_one, choose_stretches(signal, SURVEY_S, STRETCH_S)))
+
+
+def _suppressed(
+    fit: Deconvolution, signal: Signal, options: Restoring, progress: Progress | None
+) -> tuple[Deconvolution, Signal]:
+    model = Dried(signal.rate, tuple(range(signal.channels)), options.limit_db, options.denoise, fit.model)
+    done = model.run(signal, progress)
+    pauses = [each for each in done.findings if isinstance(each, Pauses)]
+    quieter_db = decibels((sum(each.before for each in pauses) + TINY) / (sum(each.after for each in pauses) + TINY))
+    is_estimated = fit.dereverberated and signal.channels <= MOST_MICROPHONES
+    found = replace(fit, model=model, unchanged=None, quality_db=done.gains_db or () if is_estimated else ())
+    return replace(found, quieter_db=quieter_db) if options.denoise else found, done.signal

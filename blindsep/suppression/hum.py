@@ -1,0 +1,132 @@
+"""Follows mains hum and subtracts it, so that the voice keeps what a notch would take.
+
+    hum(t) = Σ_k Re a_k(t) exp(i k φ(t))
+
+All harmonics share the phase φ, which wanders with the mains. Each a_k changes over seconds, and is the mean of its
+harmonic's cells, weighted by the inverse of their variance: it is learnt in the pauses and carried through the words.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power, rotation, unit_scale
+from blindsep.dsp.parallel import slices
+from blindsep.dsp.smoothing import moving_mean
+from blindsep.suppression.suppressor import suppressor_stft
+
+MAINS_HZ = 50, 60
+DEVIATIONS_HZ = np.linspace(-0.5, 0.5, 101)  # a generator strays this far, and the grid a fifth of it
+SEARCHED = 20  # harmonics. A higher one may stray out of its bin
+TOP = 0.45  # of the rate
+SEARCH_FRAMES, QUICK_FRAMES, STEADY_FRAMES = 81, 27, 243  # about 2, 0.6 and 6 s
+OVERLAP = 2.0  # frames that tell as much as one independent frame
+CHANCE = 12.0
+"""A harmonic's power over the variance of its estimate, which is exponential for other sounds."""
+STEADY = 0.25  # a harmonic's least power over its most. A note at the same pitch comes and goes
+TABLE = 2**14  # points in one period: the nearest is right to 35 dB at 8 kHz
+
+
+@dataclass(frozen=True, eq=False)
+class Hum:
+    times_s: Real
+    turns: Real
+    """φ in periods, at those times"""
+    amplitudes: Complex
+    """a, as (time, harmonic)"""
+
+    @property
+    def hertz(self) -> float:
+        return float(np.ptp(self.turns) / np.ptp(self.times_s))
+
+    def samples(self, length: int, rate: float) -> Real:
+        """At any rate. One period is drawn every half second or so, and fades into the next."""
+        knots = np.linspace(0, len(self.turns) - 1, len(self.turns) // QUICK_FRAMES + 2).astype(int)
+        periods = np.fft.irfft(np.pad(self.amplitudes[knots], [(0, 0), (1, 0)]), TABLE) * (TABLE / 2)
+        edges, wave = (self.times_s[knots] * rate).clip(0, length).astype(int), np.zeros(length, np.float32)
+        edges[[0, -1]] = 0, length
+        for knot, (start, stop) in enumerate(pairwise(edges)):
+            places = np.rint(TABLE * np.interp(np.arange(start, stop) / rate, self.times_s, self.turns)).astype(int)
+            now, later = periods[knot : knot + 2].take(places % TABLE, axis=1)
+            wave[start:stop] = now + (later - now) * np.linspace(0, 1, stop - start)
+        return wave
+
+
+def find_hum(samples: Real, rate: float) -> Hum | None:
+    """In one channel of a few seconds or more, at a rate of about 16 kHz."""
+    stft, scale = suppressor_stft(round(rate)), unit_scale(samples)
+    spectra = stft.by_frame(samples[None] * scale)[0]
+    if len(spectra) < SEARCH_FRAMES:
+        return None
+    times = ((np.arange(len(spectra)) + 1) * stft.hop - (stft.size + 1) / 2) / rate
+    is_whole = ((times > stft.size / 2 / rate) & (times < (len(samples) - stft.size / 2) / rate))[:, None]
+
+    def harmonics(turns: Real, count: int) -> Complex:
+        """(frame, harmonic): each cell as an estimate of its a. The window's gain at an offset is Hann's."""
+        orders = np.arange(1, count + 1)
+        places = np.gradient(turns, times)[:, None] * orders * (stft.size / rate)
+        bins = np.rint(places).astype(int)
+        gains = stft.size**0.5 / 4 * np.sinc(places - bins) / (1 - (places - bins) ** 2)
+        phases = (bins * (stft.size - 1) / (2 * stft.size) - turns[:, None] * orders) % 1
+        cells: Complex = np.take_along_axis(spectra, bins, 1) * rotation(2 * np.pi * phases) / gains
+        return cells * is_whole
+
+    count = int(TOP * rate / (max(MAINS_HZ) + 1))
+    searches = {hertz: _search(harmonics(hertz * times, min(count, SEARCHED)), times) for hertz in MAINS_HZ}
+    hertz = max(searches, key=lambda hertz: searches[hertz][0])
+    turns = np.cumsum(hertz + searches[hertz][1]) * (stft.hop / rate)
+    weights = None
+    for _ in range(3):
+        cells = harmonics(turns, min(count, 2 * SEARCHED))
+        amplitudes, precisions, weights = _means(cells, QUICK_FRAMES, weights)
+        turns = turns + _slip(amplitudes, precisions)
+    cells, weights = harmonics(turns, int(TOP * rate / (hertz + 1))), None
+    for _ in range(3):
+        amplitudes, precisions, weights = _means(cells, STEADY_FRAMES, weights)
+    ratios = np.median(power(amplitudes) * precisions, 0)
+    least, most = np.quantile(power(amplitudes), [0.1, 0.9], axis=0)
+    orders = 1 + np.flatnonzero((ratios > CHANCE) & (least > STEADY * most))
+    # A rectifier hums at twice the mains. A line that is only a higher multiple is some other sound.
+    if not len(orders) or np.gcd.reduce(orders) > 2:
+        return None
+    trust = (1 - 2 / (ratios + TINY)).clip(0) * (least > STEADY**2 * most)
+    return Hum(times, turns, amplitudes * (trust / scale))
+
+
+def _search(cells: Complex, times: Real) -> tuple[float, Real]:
+    """How well a comb fits, and its deviation in Hz at each time."""
+    cells = cells * (moving_mean(power(cells), 3, 0) + SILENT_POWER) ** -0.5
+    blocks, orders = slices(len(cells), SEARCH_FRAMES), np.arange(1, cells.shape[1] + 1)
+    spectra = np.array([power(np.fft.fft(cells[block], 2048, axis=0)) for block in blocks]) / (OVERLAP * SEARCH_FRAMES)
+    places = np.rint(DEVIATIONS_HZ[:, None] * orders * (times[1] - times[0]) * 2048).astype(int)
+    scores = moving_mean(spectra[:, places, orders - 1].sum(2), 3, 0)
+    middles = [times[block].mean() for block in blocks]
+    return float(scores.max(1).mean()), np.interp(times, middles, DEVIATIONS_HZ[scores.argmax(1)])
+
+
+def _means(cells: Complex, frames: int, weights: Real | None) -> tuple[Complex, Real, Real]:
+    """The weighted means over time, their precisions, and better weights."""
+
+    def weigh(rest: Complex) -> Real:
+        variance = moving_mean(moving_mean(power(rest), 3, 0), 3)
+        inverse: Real = (cells != 0) / (variance + 1e-4 * power(cells).mean(0) + SILENT_POWER)
+        return inverse
+
+    def nearby(values: Complex) -> Complex:
+        return moving_mean(moving_mean(values, frames, 0), frames // 3, 0)
+
+    weights = weigh(cells) if weights is None else weights
+    totals = nearby(weights) + TINY
+    means = nearby(cells * weights) / totals
+    return means, totals * (min(frames, len(cells)) / OVERLAP), weigh(cells - means)
+
+
+def _slip(amplitudes: Complex, precisions: Real) -> Real:
+    """How far φ has run behind, in periods, by how the amplitudes turn."""
+    orders, step = np.arange(1, amplitudes.shape[1] + 1), QUICK_FRAMES // 3
+    ratios = power(amplitudes) * precisions
+    trust = (np.minimum(ratios[step:], ratios[:-step]) - 3).clip(0, 3 * np.median(ratios, 0))
+    angles = np.angle(amplitudes[step:] * amplitudes[:-step].conj()) / (2 * np.pi * step)
+    speeds = moving_mean((trust * angles) @ orders, QUICK_FRAMES) / (moving_mean(trust @ orders**2, QUICK_FRAMES) + 1)
+    return np.cumsum(np.pad(speeds, (step - step // 2, step // 2), "edge"))
