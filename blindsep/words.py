@@ -31,3 +31,7 @@ def clock_time(samples: int, rate: int) -> str:
     """As 01:02:03.456."""
     minutes, milliseconds = divmod(round(1000 * samples / rate), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+def describe_hum(hertz: float, level_db: float) -> str:
+    return f"cancelled mains hum at {hertz:.1f} Hz, which lay {abs(level_db):.0f} dB under the whole sound"

@@ -22,7 +22,7 @@ from blindsep.dsp.parallel import spread
 from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.suppression.leftover import bases_of
 from blindsep.suppression.network import Network, built_in_network
-from blindsep.suppression.noise import Noise, estimate_noise
+from blindsep.suppression.noise import Noise, estimate_noise, vetted
 from blindsep.suppression.suppressor import FINE_BINS, VOICE_ALONE, Observer, Residual, each_share, mean_power, suppress
 
 CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phase, and only the suppressor helps
@@ -100,6 +100,9 @@ def cancel_bleed(
                 estimates[index] = _next_estimate(track, residual, predictions, network)
                 continue
             movements += [prediction.movement() for prediction in predictions.values()]
+            if denoise:
+                noise = vetted(residual.noise, residual.powers, residual.levels, residual.bands)
+                residual = replace(residual, noise=noise)
             error = suppress(residual, network, limit_db=limit_db, denoise=denoise)
             cleaned[groups[index]] = track.stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
             errors[groups[index]] = error / scale**2

@@ -4,8 +4,20 @@ Spectra are (bin, channel, frame), one channel's samples are (sample,), and dela
 """
 
 from blindsep.dereverb.causal_infomax import CausalFilter, causal_infomax
+from blindsep.dereverb.comb import find_comb
 from blindsep.dereverb.echo_estimation import EchoEstimate, estimate_echoes
+from blindsep.dereverb.late import suppress_room
 from blindsep.dereverb.wpe import Dereverberation, wpe
 from blindsep.models.echoes import Echo
 
-__all__ = ["CausalFilter", "Dereverberation", "Echo", "EchoEstimate", "causal_infomax", "estimate_echoes", "wpe"]
+__all__ = [
+    "CausalFilter",
+    "Dereverberation",
+    "Echo",
+    "EchoEstimate",
+    "causal_infomax",
+    "estimate_echoes",
+    "find_comb",
+    "suppress_room",
+    "wpe",
+]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blindsep.dereverb.late import suppress_room
-from blindsep.dsp.arrays import Real
+from blindsep.dsp.arrays import TINY, Real, decibels, quantile
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
@@ -19,10 +19,8 @@ ROUNDING = 1e-10  # of a channel's power: a filter that changes less has only pa
 
 
 class Pauses(NamedTuple):
-    """The energy of one segment's quietest moments."""
-
-    before: float
-    after: float
+    quieter_db: float
+    """The median fall of one segment's quietest moments."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +49,13 @@ class Dried(InPlace):
             return error
 
         errors = np.array(spread(suppress, range(len(heard))))
-        return Cleaned(samples, errors, (self._pauses(heard, samples),) if self.denoise else ())
+        return Cleaned(samples, errors, (self._pauses(heard, samples),) if self.denoise and heard.any() else ())
 
     def _pauses(self, heard: Real, cleaned: Real) -> Pauses:
         starts = np.arange(0, heard.shape[1], round(BLOCK_S * self.rate))
         before, after = (np.add.reduceat((each * each).sum(0), starts) for each in (heard, cleaned))
-        quiet = before <= np.quantile(before[before > 0], QUIETEST) if before.any() else slice(0)
-        return Pauses(float(before[quiet].sum()), float(after[quiet].sum()))
+        quiet = (before > 0) & (before <= quantile(before, QUIETEST, before > 0))
+        return Pauses(decibels(np.median(before[quiet] / (after[quiet] + TINY))))
 
     def linear_stage(self) -> Model:
         return self.prediction

@@ -8,7 +8,7 @@ from typing import Any
 from blindsep.jobs.result import Result
 from blindsep.pipeline.deconvolution.choose import LOWEST_RATE
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged
-from blindsep.words import counted
+from blindsep.words import counted, describe_hum
 
 AUDIBLE_DB = 1.0
 MOST_NAMED = 8  # echoes on one line
@@ -49,10 +49,6 @@ def _summary(fit: Deconvolution, seconds: float) -> str:
         is_lower = fit.quieter_db >= AUDIBLE_DB
         lines.append(f"the pauses are {fit.quieter_db:.0f} dB quieter" if is_lower else "no steady noise found")
     return "\n".join(lines)
-
-
-def describe_hum(hertz: float, level_db: float) -> str:
-    return f"cancelled mains hum at {hertz:.1f} Hz, which lay {abs(level_db):.0f} dB under the whole sound"
 
 
 def _dried(fit: Deconvolution) -> str:

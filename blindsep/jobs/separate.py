@@ -63,6 +63,8 @@ def separate(
     if live and (fit_on or dereverb or channels is not None):
         raise OptionError("--live does not go with --fit-on, --dereverb or --channels.")
     limit_db = check_suppression(suppress, denoise)
+    if live and (suppress or denoise):
+        raise OptionError("--live has no suppressor, for --suppress or --denoise.")
     output = replace(as_output(output), turns=turns) if turns else as_output(output)
     if output.turns:
         check_turns_name(output.turns)

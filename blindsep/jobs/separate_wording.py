@@ -12,7 +12,7 @@ from blindsep.pipeline.prepare import Redundancy
 from blindsep.pipeline.separation.matrix import SUREST_DB
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Doubt, Filter, InseparableError, Obstacle, Separation
-from blindsep.words import counted
+from blindsep.words import counted, describe_hum
 
 if TYPE_CHECKING:
     from blindsep.bleed.model import FoundLeak
@@ -113,9 +113,8 @@ def _evidence(fit: Separation, numbers: Sequence[int]) -> dict[str, Any]:
         evidence["changes_s"] = [round(time, 1) for time in fit.changes_s]
     if fit.dereverberated is not None:
         evidence["dereverberated"] = fit.dereverberated
-    if fit.late_db is not None:
-        evidence["late_db"] = round(fit.late_db, 1)
-    return evidence
+    figures = {"late_db": fit.late_db, "hum_hz": fit.hum_hz, "hum_db": fit.hum_db}
+    return evidence | {key: round(value, 1) for key, value in figures.items() if value is not None}
 
 
 def _notes(fit: Separation, numbers: Sequence[int]) -> Iterator[str]:
@@ -125,6 +124,8 @@ def _notes(fit: Separation, numbers: Sequence[int]) -> Iterator[str]:
         yield "the separation is poor: " + DOUBTS[fit.doubt].format(sources=fit.sources, seconds=fit.learnt_from_s)
     if fit.changes_s:
         yield f"followed a talker or microphone that moved, at {', '.join(f'{time:.1f}' for time in fit.changes_s)} s"
+    if fit.hum_hz is not None and fit.hum_db is not None:
+        yield describe_hum(fit.hum_hz, fit.hum_db)
     if fit.dereverberated is False:
         yield "there was no reverberation to remove"
     if fit.unseparated_s:

@@ -9,7 +9,7 @@ from blindsep.dsp.arrays import TINY, Real, power
 from blindsep.dsp.bands import bands_of
 from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.suppression.network import REACH, Network, built_in_network
-from blindsep.suppression.noise import estimate_noise
+from blindsep.suppression.noise import estimate_noise, vetted
 from blindsep.suppression.suppressor import FINE_BINS, Observer, Residual, suppress, suppressor_stft
 
 MASKED_LEAKAGE = 0.1
@@ -52,6 +52,7 @@ def suppress_sources(
         mixture = stft.by_frame(heard[[microphone]])
         powers = power(mixture[0]) + TINY
         noise = estimate_noise(powers, bands.means(powers), bands)
+        noise = vetted(noise, powers, bands.means(powers), bands) if denoise else noise
         sources = [source for source, own in enumerate(microphones) if own == microphone]
         each = [stft.by_frame(images[[source]]) for source in sources]
         for source, spectra in zip(sources, each, strict=True):

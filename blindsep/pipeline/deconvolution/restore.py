@@ -6,7 +6,6 @@ from itertools import groupby
 from statistics import median
 
 from blindsep.dereverb.model import MOST_MICROPHONES, Dried, Pauses
-from blindsep.dsp.arrays import TINY, decibels
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import Progress, spread
@@ -98,8 +97,7 @@ def _suppressed(
 ) -> tuple[Deconvolution, Signal]:
     model = Dried(signal.rate, tuple(range(signal.channels)), options.limit_db, options.denoise, fit.model)
     done = model.run(signal, progress)
-    pauses = [each for each in done.findings if isinstance(each, Pauses)]
-    quieter_db = decibels((sum(each.before for each in pauses) + TINY) / (sum(each.after for each in pauses) + TINY))
+    quieter_db = median([each.quieter_db for each in done.findings if isinstance(each, Pauses)] or [0])
     is_estimated = fit.dereverberated and signal.channels <= MOST_MICROPHONES
     found = replace(fit, model=model, unchanged=None, quality_db=done.gains_db or () if is_estimated else ())
     return replace(found, quieter_db=quieter_db) if options.denoise else found, done.signal

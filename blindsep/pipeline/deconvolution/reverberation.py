@@ -6,8 +6,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from blindsep.dsp.arrays import decibels, power
+from blindsep.dsp.arrays import Real, decibels, power
 from blindsep.dsp.excerpt import choose_stretches
+from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Samples, Signal, Span
 from blindsep.models.compound import side_by_side
@@ -18,6 +19,7 @@ from blindsep.pipeline.deconvolution.presence import room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
 from blindsep.pipeline.deconvolution.verdict import NO_ROOM_DB, late_db_of
 from blindsep.pipeline.prepare import find_redundancy
+from blindsep.suppression.hum import find_hum
 
 MOST_MICROPHONES = 8  # that are predicted together: the cost grows with the square of their number
 FITTED_S, STRETCH_S = 30, 10  # each stretch loses its first second or so to the filter's past, so they are long
@@ -73,7 +75,7 @@ def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced:
     each = spread(lambda channel: late_db_of(Channels(heard, [channel]), judged, least_db - BESIDE_A_ROOM_DB), distinct)
     clearest, late_db = distinct[int(np.argmax(each))], max(each)
     wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > least_db - BESIDE_A_ROOM_DB]
-    if not forced and late_db < least_db:
+    if not forced and (late_db < least_db or _is_only_hum(max(pieces, key=np.size)[clearest], heard.rate, least_db)):
         return _left_alone(signal, late_db), clearest
     if not forced and Repetition.of(heard.samples[clearest], heard.rate).is_music:
         return replace(_left_alone(signal, late_db), is_music=True), clearest
@@ -95,6 +97,16 @@ def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced:
         Taps(taps), learnt.objective, learnt.converged, dereverberated=True, late_db=late_db, removed_db=removed_db
     )
     return fit, clearest
+
+
+def _is_only_hum(samples: Real, rate: int, least_db: float) -> bool:
+    """A loud buzz is as predictable as a room, so the trial is made again without it."""
+    narrow = Narrowed(Samples(samples[None, : JUDGED_S * rate], rate))
+    low = narrow.whole()
+    if not (hum := find_hum(low[0], narrow.exact_rate)):
+        return False
+    rest = Samples(low - hum.samples(narrow.length, narrow.exact_rate), narrow.rate)
+    return late_db_of(rest, [(0, rest.length)], least_db) < least_db
 
 
 def _left_alone(signal: Signal, late_db: float | None) -> Deconvolution:

@@ -75,7 +75,9 @@ class Separation(Fit):
     dereverberated: bool | None = None
     """None unless that was asked for."""
     late_db: float | None = None
-    """See `Deconvolution`."""
+    hum_hz: float | None = None
+    hum_db: float | None = None
+    """For these three, see `Deconvolution`."""
 
     def run(self, signal: Signal, progress: Progress | None = None) -> tuple["Separation", Signal]:
         """This fit with what its model measured on the way, and the output."""
