@@ -15,6 +15,7 @@ from blindsep.models.echoes import Echo
 WINDOW_S = 5  # holds an echo of the default 2 s, and is short enough to place one that comes and goes
 FITTED_S = 16  # bounds the cost of one estimate
 MOST_PATHS = 24  # each is tried on the whole recording
+MANY_WINDOWS, GLANCE = 36, 3  # over three minutes, the rest are read only if one of every third has a peak
 
 
 class Window(NamedTuple):
@@ -48,7 +49,13 @@ def survey_echoes(signal: Signal, longest: int) -> list[list[EchoPath]]:
             for row in signal.read(part.start, part.stop)
         ]
 
-    by_time = spread(look, slices(signal.length, max(WINDOW_S * signal.rate, 5 * longest // 2)))
+    parts = slices(signal.length, max(WINDOW_S * signal.rate, 5 * longest // 2))
+    seen = dict(zip(range(0, len(parts), GLANCE), spread(look, parts[::GLANCE]), strict=True))
+    if len(parts) > MANY_WINDOWS and not any(
+        p.convincing for own in seen.values() for window in own for p in window.peaks
+    ):
+        return [[] for _ in range(signal.channels)]
+    by_time = spread(lambda index: seen.get(index) or look(parts[index]), range(len(parts)))
     return spread(
         lambda channel: _paths(Channels(signal, [channel]), [windows[channel] for windows in by_time], longest),
         range(signal.channels),

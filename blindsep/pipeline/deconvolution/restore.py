@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
 
+import numpy as np
+
 from blindsep.dereverb.model import MOST_MICROPHONES, Dried, Pauses
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
@@ -14,7 +16,9 @@ from blindsep.pipeline.deconvolution.choose import exact_echoes, joined, obstacl
 from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
 
-SURVEY_RATE, SURVEY_S, STRETCH_S = 8000, 60, 20  # a stretch holds a turn of each talker
+SURVEY_RATE, STRETCH_S = 8000, 15  # a stretch holds a turn of each talker
+SURVEY_S = 30, 90  # a tenth of the recording, within these
+TURN_S = 20  # an echo that comes and goes this quickly follows a talker
 ONE_ECHO_S, FAINT_DB = 0.1, 6  # the canceller follows one echo, with what comes this soon after it
 
 
@@ -78,7 +82,7 @@ def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest
     if exact and (min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
         return False
     spans_s = [stop - start for echo in exact for start, stop in echo.spans_s]
-    is_fitful = len(spans_s) > 2 * signal.channels and median(spans_s) < min(STRETCH_S, signal.seconds / 3)
+    is_fitful = len(spans_s) > 2 * signal.channels and median(spans_s) < min(TURN_S, signal.seconds / 3)
     narrow = Narrowed(signal if is_fitful else rest, SURVEY_RATE)
 
     def shows_one(stretch: tuple[int, int]) -> bool:
@@ -89,7 +93,8 @@ def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest
                 return True
         return False
 
-    return any(spread(shows_one, choose_stretches(signal, SURVEY_S, STRETCH_S)))
+    seconds = STRETCH_S * round(np.clip(signal.seconds / 10, *SURVEY_S) / STRETCH_S)
+    return any(spread(shows_one, choose_stretches(signal, seconds, STRETCH_S)))
 
 
 def _suppressed(

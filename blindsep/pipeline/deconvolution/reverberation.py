@@ -22,7 +22,7 @@ from blindsep.pipeline.prepare import find_redundancy
 from blindsep.suppression.hum import find_hum
 
 MOST_MICROPHONES = 8  # that are predicted together: the cost grows with the square of their number
-FITTED_S, STRETCH_S = 30, 10  # each stretch loses its first second or so to the filter's past, so they are long
+FITTED_S, STRETCH_S = 24, 8  # each stretch loses its first second or so to the filter's past, so they are long
 JUDGED_S = 15  # the verdict's filter is short, and needs less
 LEAST_LATE_DB = -24.5, -28.0
 """For one microphone, above the studios of audiobooks. Several undo a room almost exactly, so a milder one pays."""
