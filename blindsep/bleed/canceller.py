@@ -134,8 +134,9 @@ def _cancel(
         low[:, earlier.frames, : earlier.spectra.shape[2]] -= earlier.spectra
     for source, leak in leaks.items():
         delays, own = leak.delays_s / track.hop_s, sources[source].own[..., : low.shape[2]]
-        levels = delayed(sources[source].levels, delays)[:, : bands.count]
+        levels = delayed(sources[source].levels, delays)[:, : bands.count] * leak.is_heard[:, None]
         frames = sounding_frames(levels, taps)
+        frames = frames[leak.is_heard[frames]] if leak.is_heard[frames].any() else frames
         played, weights = retimed(own, delays, frames), 1 / estimate.variance[frames, : low.shape[2]]
         patterns.append((frames, mean_power(played[..., :FINE_BINS])))
         gains = None

@@ -13,9 +13,9 @@ import numpy as np
 
 from blindsep.bleed.direction import is_original
 from blindsep.bleed.track import Track
-from blindsep.dsp.arrays import SMALL, TINY, Real, logistic, power, quantile
+from blindsep.dsp.arrays import SMALL, TINY, Mask, Real, logistic, power, quantile
 from blindsep.dsp.bands import VOICE
-from blindsep.dsp.delay_track import ACOUSTIC_S, track_delay
+from blindsep.dsp.delay_track import ACOUSTIC_S, DelayTrack, track_delay
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
@@ -27,6 +27,7 @@ SIGNIFICANT = 8.0  # twice what unrelated tracks reach
 # Levels are natural logarithms of power, so 1 is 4.3 dB.
 LOUD = -5.0
 SHARPNESS = 1.5
+PLAINLY, MISSED_FRAMES = 2.5, 10  # 11 dB, for a syllable
 CLEAR_GAP = 4.6  # 20 dB. The ratio of levels of one moving source spans less
 SAME_PATH_S = 5e-4, 1e-2  # there and back, a path takes time. If it takes less than this, near or far, both are one
 
@@ -41,6 +42,8 @@ class Leak:
     """The source's level over the target's, while both are loud."""
     midpoint: Real
     """For each band, the ratio above which a sound is the source's."""
+    is_heard: Mask
+    """The frames in which the target is not muted."""
 
     @property
     def delay_s(self) -> float:
@@ -59,7 +62,34 @@ Thresholds = Sequence[tuple[int, int, float]]
 
 def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) -> Leaks:
     """`thresholds` are known from elsewhere. They decide where only one of two talkers speaks here."""
-    midpoints, gaps = _midpoints(tracks)
+    never = np.zeros(len(tracks[0].levels), bool)
+    leaks = _search(tracks, thresholds, [never] * len(tracks))
+    # A mute would pass for an extreme of two tracks' ratio. But a call's far end and a gated track fall silent too,
+    # so it counts as one only if, without it, each of the two leaks into the other.
+    near = {pair[::way] for pair in _near_pairs(leaks) for way in (1, -1)}
+    doubted = {(muted, other) for muted, other in near if _misses(tracks[muted], tracks[other])}
+    while suspects := {muted for muted, _ in doubted}:
+        found = _search(tracks, thresholds, [t.is_resting if k in suspects else never for k, t in enumerate(tracks)])
+        doubted = {pair for pair in doubted if {pair, pair[::-1]} <= _near_pairs(found)}
+        if suspects == {muted for muted, _ in doubted}:
+            return found
+    return leaks
+
+
+def _near_pairs(leaks: Leaks) -> set[tuple[int, int]]:
+    return {pair for pair, leak in leaks.items() if leak.is_near}
+
+
+def _misses(track: Track, other: Track) -> bool:
+    """Whether it rests at times when, to judge by the others, it should hear the other track well."""
+    own, theirs, loudness = (levels[:, VOICE].mean(1) for levels in (track.logs, other.logs, other.loudness))
+    heard = (loudness > LOUD) & ~track.is_resting
+    expected = theirs + quantile(own - theirs, 0.2, heard)
+    return bool(heard.any() and (track.is_resting & (expected > own + PLAINLY)).sum() > MISSED_FRAMES)
+
+
+def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Sequence[Mask]) -> Leaks:
+    midpoints, gaps = _midpoints(tracks, muted)
 
     def whiten(index: int) -> tuple[Real, Real]:
         track = tracks[index]
@@ -70,16 +100,25 @@ def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) ->
     whole, own = zip(*spread(whiten, range(len(tracks))), strict=True)
     hop_s, pairs = tracks[0].hop_s, list(permutations(range(len(tracks)), 2))
     times = (np.arange(len(tracks[0].levels)) + 1.5) * hop_s
-    found = spread(lambda pair: track_delay(own[pair[0]], whole[pair[1]], SEARCH.hop / hop_s, LONGEST_S), pairs)
+
+    def follow(pair: tuple[int, int]) -> DelayTrack | None:
+        sought, unheard = own[pair[0]], muted[pair[1]]
+        if unheard.any():
+            sought = sought * np.interp(np.arange(len(sought)) / SEARCH.hop * hop_s, times, ~unheard).astype(np.float32)
+        return track_delay(sought, whole[pair[1]], SEARCH.hop / hop_s, LONGEST_S)
+
+    found = spread(follow, pairs)
     leaks = {}
     for (source, target), path in zip(pairs, found, strict=True):
         if path and path.significance > SIGNIFICANT:
             delays_s = path.at(times - path.at(times))
             ratio = _ratio(tracks[source], tracks[target], float(np.median(delays_s)))
-            leaks[source, target] = Leak(delays_s, float(gaps[source, target]), ratio, midpoints[source, target])
+            gap, midpoint = float(gaps[source, target]), midpoints[source, target]
+            leaks[source, target] = Leak(delays_s, gap, ratio, midpoint, ~muted[target])
     for first, second in combinations(range(len(tracks)), 2):
         there, back = leaks.get((first, second)), leaks.get((second, first))
-        if there and back and _are_one_sound(there, back):
+        are_mono = len(tracks[first].spectra) == len(tracks[second].spectra) == 1
+        if there and back and _are_one_sound(there, back, are_mono):
             known = [ratio for *pair, ratio in thresholds or () if pair == [first, second]]
             is_firsts = (
                 there.ratio > known[0]
@@ -122,11 +161,12 @@ def delayed(values: Real, frames: Real | float) -> Real:
     return rows
 
 
-def _midpoints(tracks: Sequence[Track]) -> tuple[Real, Real]:
+def _midpoints(tracks: Sequence[Track], muted: Sequence[Mask]) -> tuple[Real, Real]:
     midpoints = np.zeros((len(tracks), len(tracks), tracks[0].bands.count), np.float32)
     gaps = np.zeros(midpoints.shape[:2])
     for (a, first), (b, second) in combinations(enumerate(tracks), 2):
         ratios, loud = moving_mean(first.logs - second.logs, 3), np.maximum(first.loudness, second.loudness) > LOUD
+        loud &= ~(muted[a] | muted[b])[:, None]
         lowest, highest = quantile(ratios, 0.05, loud), quantile(ratios, 0.95, loud)
         # A band that only one of them sounds in has one extreme, and takes its midpoint from the bands that have two.
         trust = ((highest - lowest) / (np.quantile(highest - lowest, 0.7) + SMALL)).clip(0.05, 1) ** 6
@@ -155,6 +195,7 @@ def _ratio(source: Track, target: Track, delay_s: float) -> float:
     return float(ratios[both >= quantile(both, 0.9)].mean())
 
 
-def _are_one_sound(there: Leak, back: Leak) -> bool:
-    is_crosstalk = there.gap > CLEAR_GAP and abs(there.delay_s) < SAME_PATH_S[0] / 2
+def _are_one_sound(there: Leak, back: Leak, are_mono: bool) -> bool:
+    """Crosstalk takes no time either way. But what is in a stereo track with no delay was mixed into it."""
+    is_crosstalk = are_mono and there.gap > CLEAR_GAP and abs(there.delay_s) < SAME_PATH_S[0] / 2
     return abs(np.median(there.delays_s + back.delays_s)) < SAME_PATH_S[not there.is_near] and not is_crosstalk

@@ -19,6 +19,8 @@ class FoundLeak(NamedTuple):
     source: int
     target: int
     delay_s: float
+    is_interrupted: bool
+    """Whether the target was muted for a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class Debleed(Segmented):
     def __post_init__(self) -> None:
         check_array("remix", self.remix, 2)
         channels = [channel for track in self.tracks for channel in track]
+        if not channels or not all(type(channel) is int for channel in channels):
+            raise ValueError("tracks are made of channels")
         if not all(self.tracks) or len(set(channels) & set(range(self.inputs))) < len(channels):
             raise ValueError("each track needs channels of its own")
         if self.remix.shape != (self.inputs,) * 2 or self.microphones != tuple(range(self.inputs)):
@@ -56,5 +60,8 @@ class Debleed(Segmented):
         )
         if len(followers := np.flatnonzero(self.remix.any(1))):
             found.samples[followers] += self.remix[followers].astype(heard.dtype) @ (found.samples - heard)
-        leaks = (FoundLeak(self.tracks[a][0], self.tracks[b][0], leak.delay_s) for (a, b), leak in found.leaks.items())
+        leaks = (
+            FoundLeak(self.tracks[a][0], self.tracks[b][0], leak.delay_s, not leak.is_heard.all())
+            for (a, b), leak in found.leaks.items()
+        )
         return Cleaned(found.samples, found.errors + self.remix**2 @ found.errors, tuple(leaks))

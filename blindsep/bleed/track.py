@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from blindsep.dsp.arrays import TINY, Complex, Real, power, quantile
-from blindsep.dsp.bands import Bands, bands_of
-from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.arrays import TINY, Complex, Mask, Real, power, quantile
+from blindsep.dsp.bands import VOICE, Bands, bands_of
+from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.suppression.noise import Noise, estimate_noise
 from blindsep.suppression.suppressor import mean_power, suppressor_stft
 
 OFFSET_BINS = 2  # under a Hann window
+RESTING, RESTING_FRAMES = 2.5, 41  # noise alone stays under this multiple of its mean; for a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,13 @@ class Track:
         """The same, with the peaks of each band at 0."""
         relative: Real = self.logs - quantile(self.logs, 0.97)
         return relative
+
+    @cached_property
+    def is_resting(self) -> Mask:
+        """The frames of each long stretch in which it holds only its noise, and those whose windows reach into one."""
+        sounding = (self.levels[:, VOICE] / self.floor[:, VOICE]).mean(1) > RESTING
+        resting: Mask = moving_max(~moving_max(sounding, RESTING_FRAMES), RESTING_FRAMES + 6)
+        return resting
 
 
 def _centre(lowest: Complex) -> None:

@@ -57,7 +57,7 @@ def apply(
     audio = files_of_recording(audio)
     delivery = Delivery("apply", output, [*files, *paths_of(audio)], "source")
     recording = open_recording(audio, rate)
-    timeline = align(recording)
+    timeline = align(recording, call=_is_for_a_call(saved))
     signal, _ = with_channels(timeline.signal, channels)
     check(recording.name, signal.channels, signal.rate)
     heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(signal.length, signal.rate)}"
@@ -67,3 +67,11 @@ def apply(
     metadata = recording.metadata if keeps_channels else recording.metadata.for_channels([])
     result = replace(found, summary=f"{heard}: {found.summary}", notes=notes, signal=applied)
     return delivery.audio(result, Track.whole(applied, recording.encoding, metadata))
+
+
+def _is_for_a_call(model: Model) -> bool:
+    if model.is_fixed:  # spares these the import
+        return False
+    from blindsep.bleed.model import Debleed
+
+    return isinstance(model, Debleed) and model.is_late

@@ -84,6 +84,8 @@ def separate(
     delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
     recording = open_recording(audio, rate)
     numbers = with_channels(recording, channels)[1]
+    if len(numbers) == 1 < recording.channels:
+        raise OptionError(f"--channels chooses only one. {NEEDS_TWO}")
     origins = find_tracks(recording, paths_of(audio), [number - 1 for number in numbers]) if tracks else []
     delivery = delivery or Delivery("separate", output, paths_of(audio), [origin.name for origin in origins])
     options = options_for(recording.name, numbers)
@@ -119,7 +121,9 @@ def separate(
     speakers = {origin.name: origin.channels for origin in origins} or {name: [k] for k, name in enumerate(names)}
 
     def with_turns(result: Result) -> Result:
-        return add_turns(result, metered, speakers, Path(recording.files[0].name).stem, delivery)
+        # A mixdown holds everyone, and is nobody.
+        voices = {name: [k for k in own if k not in fit.mixdowns] for name, own in speakers.items()}
+        return add_turns(result, metered, voices, Path(recording.files[0].name).stem, delivery)
 
     def page(result: Result) -> str:
         from blindsep.jobs.pages import separation_page

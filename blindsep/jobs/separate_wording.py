@@ -43,17 +43,23 @@ def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequenc
     """What the fit found. `tracks` has the track of each channel. The job adds what it knows of the recording."""
     if fit.method == "none":
         return Result.of(fit, "nothing learnt yet, so the microphones are passed through", {"sources": 0})
-    evidence, notes = _evidence(fit, numbers), list(_notes(fit, numbers))
+    evidence, notes = _evidence(fit, numbers), list(_notes(fit, tracks or _called(numbers)))
     if tracks is None or fit.filter is not Filter.FOLLOWING:
         return Result.of(fit, _summary(fit), evidence, tuple(notes))
     delays: dict[tuple[int, int], list[float]] = {}
-    for source, target, delay_s in cast("Sequence[FoundLeak]", fit.findings):
-        delays.setdefault((source, target), []).append(delay_s)
+    found = cast("Sequence[FoundLeak]", fit.findings)
+    for leak in found:
+        delays.setdefault((leak.source, leak.target), []).append(leak.delay_s)
     leaks = {pair: 1000 * sorted(each)[len(each) // 2] for pair, each in sorted(delays.items())}
     evidence["leaks"] = [
         {"from": numbers[a], "to": numbers[b], "delay_ms": round(ms, 1)} for (a, b), ms in leaks.items()
     ]
     notes += [f"{tracks[a]} is heard in {tracks[b]} {ms:.0f} ms later" for (a, b), ms in leaks.items() if ms > LATE_MS]
+    notes += [
+        f"{tracks[muted]} is silent for a time while others sound. Its source cannot be taken out of them there, "
+        "and the estimate leaves that out"
+        for muted in sorted({leak.target for leak in found if leak.is_interrupted})
+    ]
     cleaned = [name for name, gain in zip(tracks, fit.quality_db, strict=True) if gain]
     if leaks:
         summary = f"bleed in {counted(len({target for _, target in leaks}), 'track')}"
@@ -117,9 +123,13 @@ def _evidence(fit: Separation, numbers: Sequence[int]) -> dict[str, Any]:
     return evidence | {key: round(value, 1) for key, value in figures.items() if value is not None}
 
 
-def _notes(fit: Separation, numbers: Sequence[int]) -> Iterator[str]:
-    yield from _redundant(fit.redundancy, numbers)
-    yield from (f"channel {numbers[channel]} is a mix of other tracks" for channel in sorted(fit.mixdowns))
+def _called(numbers: Sequence[int]) -> list[str]:
+    return [f"channel {number}" for number in numbers]
+
+
+def _notes(fit: Separation, names: Sequence[str]) -> Iterator[str]:
+    yield from _redundant(fit.redundancy, names)
+    yield from (f"{names[channel]} is a mix of other tracks" for channel in sorted(fit.mixdowns))
     if fit.doubt:
         yield "the separation is poor: " + DOUBTS[fit.doubt].format(sources=fit.sources, seconds=fit.learnt_from_s)
     if fit.changes_s:
@@ -133,12 +143,12 @@ def _notes(fit: Separation, numbers: Sequence[int]) -> Iterator[str]:
         yield f"not separated from {spans}: too little was recorded together there"
 
 
-def _redundant(redundancy: Redundancy | None, numbers: Sequence[int]) -> Iterator[str]:
+def _redundant(redundancy: Redundancy | None, names: Sequence[str]) -> Iterator[str]:
     if redundancy:
-        yield from (f"channel {numbers[channel]} is silent" for channel in redundancy.dead)
+        yield from (f"{names[channel]} is silent" for channel in redundancy.dead)
         for copy, original in sorted(redundancy.copies.items()):
-            yield f"channel {numbers[copy]} is a copy of channel {numbers[original]}"
-        yield from (f"channel {numbers[k]} is left out: {FAULTS[fault]}" for k, fault in redundancy.faulty.items())
+            yield f"{names[copy]} is a copy of {names[original]}"
+        yield from (f"{names[k]} is left out: {FAULTS[fault]}" for k, fault in redundancy.faulty.items())
 
 
 def _refusal(
@@ -153,7 +163,7 @@ def _refusal(
         case Obstacle.SILENT:
             return InputError(f"{name} is silent: there is nothing to separate.")
         case Obstacle.ONE_CHANNEL:
-            reasons = "; ".join(_redundant(error.redundancy, numbers))
+            reasons = "; ".join(_redundant(error.redundancy, _called(numbers)))
             return InputError(f"{name} is one channel in effect: {reasons}. {NEEDS_TWO}")
         case Obstacle.SILENT_REFERENCE:
             return OptionError(f"--reference {numbers[options.reference or 0]} is a silent channel. Choose another.")

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from blindsep.alignment.clock import Clock
+from blindsep.alignment.pieces import ACOUSTIC_S
 from blindsep.alignment.retiming import Retiming
 from blindsep.dsp.signal import Signal, Span, Stack
 from blindsep.io.audiofile import AudioFile
@@ -41,13 +42,14 @@ class Timeline:
         return [spans for spans, own in zip(each, self.retimings, strict=True) for _ in range(own.signal.channels)]
 
 
-def align(recording: Recording, tracks: bool = False) -> Timeline:
+def align(recording: Recording, tracks: bool = False, call: bool = False) -> Timeline:
     """Files that are in step stay as they are, and so does one that shares no sound with any other.
 
-    For `tracks`, which go back to their own timelines afterwards, it starts with the earliest.
+    For `tracks`, which go back to their own timelines afterwards, it starts with the earliest. For those and for a
+    `call`, a delay that the canceller follows is left to it.
     """
     files, rate = recording.files, recording.rate
-    clocks = _clocks_of(recording, tracks) if len(files) > 1 else [Clock()]
+    clocks = _clocks_of(recording, tracks or call) if len(files) > 1 else [Clock()]
     start_s = min(clock.offsets[0] for clock in clocks) if tracks else 0
     retimings = [Retiming(file, clock, rate, start_s) for file, clock in zip(files, clocks, strict=True)]
     moved = [(file, clock) for file, clock in zip(files, clocks, strict=True) if clock != Clock()]
@@ -67,13 +69,15 @@ def align(recording: Recording, tracks: bool = False) -> Timeline:
     return Timeline(Span(signal, 0, length), retimings, band, recorders, tuple(notes))
 
 
-def _clocks_of(recording: Recording, tracks: bool) -> list[Clock]:
+def _clocks_of(recording: Recording, is_followed: bool) -> list[Clock]:
     from blindsep.alignment.drift_refinement import refined
     from blindsep.alignment.placement import loudest_channel, place_all
 
     clocks = [clock or Clock() for clock in place_all(recording.files)]
-    if tracks:
-        clocks = [clock if _is_a_recorders(clock) else Clock() for clock in clocks]
+    if is_followed:
+        # Files that are in step with each other stay so, whichever of them shows that a recorder is the cause.
+        starts = [clock.offsets[0] for clock in clocks if _is_a_recorders(clock)]
+        clocks = [c if any(abs(c.offsets[0] - start) < ACOUSTIC_S for start in starts) else Clock() for c in clocks]
     first = recording.signals[0]
     return [
         refined(clock, loudest_channel(first), loudest_channel(signal)) if clock.drift else clock

@@ -28,15 +28,13 @@ def spatial_covariance(
     """(bin, channel, channel) with a trace of 1, from the directions of the cells, by Tyler's estimator."""
     channels, counts = spectra.shape[1], weights.sum(1)[:, None, None]
     covariance = np.eye(channels, dtype=np.complex64) / channels if prior is None else prior
-    start, lengths = covariance, power(spectra).sum(1)
+    start, lengths, worth = covariance, power(spectra).sum(1), 1e-3 if prior is None else prior_frames
     for step in range(TYLER_STEPS if prior is None else 1):
         if step or prior is not None:
             lengths = power(whitener(covariance) @ spectra).sum(1)
         found = (spectra * (weights / (lengths + SILENT_POWER))[:, None]) @ spectra.conj().mT
         found *= counts / (np.einsum("fii->f", found).real[:, None, None] + SILENT_POWER)
-        covariance = (found + (1e-3 if prior is None else prior_frames) * start) / (
-            counts + (1e-3 if prior is None else prior_frames)
-        )
+        covariance = (found + worth * start) / (counts + worth)
     return covariance.astype(np.complex64)
 
 

@@ -8,15 +8,14 @@ import numpy as np
 from blindsep.dsp.arrays import Complex, Real, unit_scale
 from blindsep.dsp.signal import Signal
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES
-from blindsep.meeting.covariances import meeting_stft
+from blindsep.meeting.covariances import TOP_HZ, loaded, meeting_stft
 from blindsep.meeting.separation import separate_turns
 from blindsep.models.base import check_array
 from blindsep.models.segmented import Cleaned
 from blindsep.suppression.model import SourceModel
 
-SEEN = (
-    0.2  # the part of the error that the suppressor knows of. The rest is noise, and the ends of turns that were missed
-)
+SEEN = 0.2
+"""The part of the error that the suppressor knows of. The rest is noise, and the ends of turns that were missed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +32,12 @@ class Meeting(SourceModel):
         check_array("gains", self.gains, 1)
         super().__post_init__()
         talkers, bins, *square = self.covariances.shape
-        if talkers != self.outputs or square != [self.inputs] * 2 or bins > meeting_stft(self.rate).bins:
+        needed = meeting_stft(self.rate).bins_under(TOP_HZ, self.rate)
+        if talkers != self.outputs or square != [self.inputs] * 2 or bins != needed:
             raise ValueError("there must be one square covariance for each talker and bin")
         if self.inputs > MAX_ROOM_CHANNELS or talkers > MAX_SOURCES or self.gains.min() <= 0:
             raise ValueError("past the limits")
+        np.linalg.cholesky(loaded(self.covariances))  # a ValueError unless they are covariances
 
     @property
     def inputs(self) -> int:

@@ -82,7 +82,7 @@ def choose_and_fit(signal: Signal, options: SeparationOptions, excerpt: Excerpt 
 
 def _fit_all_channels(signal: Signal, options: SeparationOptions) -> Separation:
     prepared = _checked_and_prepared(signal, options)
-    if options.tracks and options.adaptive and options.method in ("auto", "room"):
+    if _is_for_the_canceller(options):
         from blindsep.pipeline.separation.tracks import fit_tracks
 
         return fit_tracks(signal, options, prepared)
@@ -103,6 +103,10 @@ def _fit_all_channels(signal: Signal, options: SeparationOptions) -> Separation:
     return _extended(fit, prepared, options)
 
 
+def _is_for_the_canceller(options: SeparationOptions) -> bool:
+    return options.tracks and options.adaptive and options.method in ("auto", "room")
+
+
 def _checked_and_prepared(signal: Signal, options: SeparationOptions) -> Prepared:
     least = max(MIN_SEPARATION_S * signal.rate, LEAST_SAMPLES, SAMPLES_PER_CHANNEL * signal.channels)
     if signal.length < least:
@@ -110,7 +114,9 @@ def _checked_and_prepared(signal: Signal, options: SeparationOptions) -> Prepare
     prepared = prepare(signal, matrix_excerpt(signal), sets_faulty_aside=not options.tracks, kept=options.reference)
     if not prepared.redundancy.distinct:
         raise InseparableError(Obstacle.SILENT)
-    if len(prepared.redundancy.distinct) == 1 and not prepared.redundancy.faulty:
+    # A call in which the far end never speaks has a silent track, and comes back as it was.
+    is_passed = prepared.redundancy.faulty or (prepared.redundancy.dead and _is_for_the_canceller(options))
+    if len(prepared.redundancy.distinct) == 1 and not is_passed:
         raise InseparableError(Obstacle.ONE_CHANNEL, redundancy=prepared.redundancy)
     if options.reference in prepared.redundancy.dead:
         raise InseparableError(Obstacle.SILENT_REFERENCE)
@@ -138,7 +144,7 @@ def _suppressed(fit: Separation, rate: int, options: SeparationOptions) -> Separ
     gains_db = np.array([gain or 0 for gain in fit.quality_db])
     is_enough = gains_db.min() > NOTHING_LEFT_DB and not (fit.takes_turns or options.tracks)
     is_idle = options.limit_db == 0 or ((fit.method != "room" or fit.sources < 2 or is_enough) and not options.denoise)
-    if is_idle and not (options.tracks and options.method in ("auto", "room")):  # a track's silence needs its guard
+    if is_idle and not _is_for_the_canceller(options):  # a track's silence needs its guard
         return fit
     from blindsep.suppression.model import Suppressed
     from blindsep.suppression.sources import MASKED_LEAKAGE

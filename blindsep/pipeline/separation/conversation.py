@@ -51,9 +51,8 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOption
     shares = moving_mean(activity(spectra, weights, covariances) * weights.mean(0), 9) + SMALL
     sounding = weights.mean(0) > 0.2 * weights.mean()
     second, first = np.sort(shares[:, sounding], 0)[-2:]
-    if (purity := np.median(first / (first + second)) if len(first) else 0) < TAKING_TURNS - EACH_RIVAL * min(
-        count - 2, 3
-    ):
+    purity = np.median(first / (first + second)) if len(first) else 0
+    if purity < TAKING_TURNS - EACH_RIVAL * min(count - 2, 3):
         return None
 
     balances = _balances(covariances, spectra)

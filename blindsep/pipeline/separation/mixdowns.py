@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blindsep.dsp.arrays import TINY, Real
+from blindsep.dsp.arrays import TINY, Real, power
 from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.stft import Stft
+from blindsep.pipeline.separation.survey import Survey
 
 EXACT, ROUGH = 1e-3, 0.1
 """The part of a mixdown that fixed faders leave unexplained: after a lossy coder, and if the faders were ridden."""
 CONTRIBUTION = 0.01  # of its power, for a track to count as one of its parts
 MOST_CANCELLING = 1.2  # the parts' power over the whole's. Tracks add up in a mix, and do not cancel each other
+ERASED = 0.03  # of a track's power. If the canceller leaves less, the track has no sound of its own
+DIRECT_STFT = Stft(64, 32)  # 8 ms in a survey: it holds an equaliser's response, and no reflection
 
 
 def find_mixdowns(excerpt: Excerpt, tracks: Sequence[Sequence[int]]) -> dict[int, Real]:
@@ -44,6 +48,29 @@ def find_mixdowns(excerpt: Excerpt, tracks: Sequence[Sequence[int]]) -> dict[int
             earlier += earlier[channel] * weights
             earlier[channel] = 0
         found[channel] = weights
+
+
+def find_processed_mixdowns(survey: Survey) -> list[int]:
+    """The channels of each track that holds nothing but two or more others, delayed or equalised, as a guide does.
+
+    The canceller would erase it. An idle microphone holds only others too, but with the sound of the room.
+    """
+    found: list[int] = []
+    for target, channels in enumerate(survey.tracks):
+        leaks = {source: leak for (source, into), leak in survey.found.leaks.items() if into == target}
+        heard, left = (np.diff(samples[list(channels)]) for samples in (survey.heard, survey.found.samples))
+        if len(leaks) > 1 and left.var() < ERASED * heard.var():
+            parts = [survey.delayed(k, leak) for source, leak in leaks.items() for k in survey.tracks[source]]
+            if _indirect_part(heard, np.diff(parts)) < ROUGH:  # 0.04 after a compressor, and 0.2 in a dead room
+                found += channels
+    return found
+
+
+def _indirect_part(mixed: Real, parts: Real) -> float:
+    """What least squares in each bin leaves unexplained."""
+    wanted, known = (DIRECT_STFT.transform(samples).astype(complex) for samples in (mixed, parts))
+    gains = wanted @ known.conj().mT @ np.linalg.pinv(known @ known.conj().mT, hermitian=True)
+    return float(power(wanted - gains @ known).sum() / power(wanted).sum())
 
 
 def _mixed_from(covariance: Real, channel: int, others: list[int]) -> tuple[Real, float]:

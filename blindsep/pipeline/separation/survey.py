@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindsep.bleed.canceller import Cancellation, cancel_bleed
+from blindsep.bleed.leaks import Leak
 from blindsep.bleed.regression import mixing_gains
 from blindsep.dsp.arrays import TINY, Real, decibels
 from blindsep.dsp.excerpt import choose_stretches
@@ -40,17 +41,25 @@ class Survey:
     stretches: list[tuple[int, int]]
     tracks: Sequence[Sequence[int]]
     heard: Real
+    rate: int
     found: Cancellation
 
     @classmethod
     def of(cls, signal: Signal, tracks: Sequence[Sequence[int]]) -> "Survey":
         stretches = choose_stretches(signal, SURVEY_S, STRETCH_S)
         heard, rate = _low_band(signal, stretches), Narrowed(signal, SURVEY_RATE).rate
-        return cls(stretches, tracks, heard, cancel_bleed(heard, rate, tracks))
+        return cls(stretches, tracks, heard, rate, cancel_bleed(heard, rate, tracks))
 
     @property
     def channels(self) -> list[int]:
         return [channel for track in self.tracks for channel in track]
+
+    def delayed(self, channel: int, leak: Leak) -> Real:
+        """One channel, as late as this leak of it is."""
+        places = np.arange(self.heard.shape[1])
+        delays = leak.delays_s[places * len(leak.delays_s) // len(places)] * self.rate
+        samples: Real = np.interp(places - delays, places, self.heard[channel], 0, 0)
+        return samples
 
     def known_sounds(self) -> Separation | None:
         """A matrix that takes clean tracks out of those into which they were mixed, as a bed is from under a voice."""
@@ -98,7 +107,8 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
         if options.method == "auto" and min((abs(leak.delay_s) for leak in leaks.values()), default=0) < INSTANT_S:
             fit = fit_matrix(signal, options) if are_mono else None
             if fit and not fit.doubt:
-                return fit if _helped(fit) else None
+                # Where the survey heard no leak, a smaller gain is the chance likeness of two clean tracks.
+                return fit if _helped(fit, HELPFUL_DB if leaks or not survey else 2 * HELPFUL_DB) else None
             if survey and (fit := survey.known_sounds()) and (fit := survey.confirmed(fit, signal)):
                 return fit
         if not (survey and leaks and are_mono):
@@ -114,8 +124,8 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
     return None
 
 
-def _helped(fit: Separation) -> int:
-    return sum(gain is not None and gain >= HELPFUL_DB for gain in fit.quality_db)
+def _helped(fit: Separation, least_db: float = HELPFUL_DB) -> int:
+    return sum(gain is not None and gain >= least_db for gain in fit.quality_db)
 
 
 def _low_band(signal: Signal, stretches: Sequence[tuple[int, int]]) -> Real:

@@ -4,6 +4,7 @@ The canceller learns as it goes, so little is fitted here. A survey says whose s
 filter would do better.
 """
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from blindsep.models.compound import Chain, SideBySide
 from blindsep.models.matrix import Matrix
 from blindsep.pipeline.prepare import Prepared, Redundancy, prepare
 from blindsep.pipeline.separation.matrix import fit_matrix, matrix_excerpt
-from blindsep.pipeline.separation.mixdowns import find_mixdowns
+from blindsep.pipeline.separation.mixdowns import find_mixdowns, find_processed_mixdowns
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Filter, InseparableError, Obstacle, Separation
 from blindsep.pipeline.separation.survey import HELPFUL_DB, Survey, fit_fixed_tracks
@@ -29,15 +30,18 @@ def fit_tracks(signal: Signal, options: SeparationOptions, prepared: Prepared | 
     distinct, groups = prepared.redundancy.distinct, options.groups or [[k] for k in range(signal.channels)]
     places = [[distinct.index(channel) for channel in group if channel in distinct] for group in groups]
     mixdowns = find_mixdowns(prepared.excerpt, places)
-    if (
-        not all(weights.any() for weights in mixdowns.values())
-        and not fit_matrix(prepared.signal, SeparationOptions(), prepared.excerpt).doubt
-    ):
+    if not all(weights.any() for weights in mixdowns.values()) and _plain_sources(prepared):
         mixdowns = {place: weights for place, weights in mixdowns.items() if weights.any()}  # only a quiet source
-    places = [own for group in places if (own := [place for place in group if place not in mixdowns])]
+    places = _without(places, mixdowns)
     if (options.sources or 0) > len(distinct):
         raise InseparableError(Obstacle.MORE_SOURCES_THAN_CHANNELS, len(distinct))
     survey = Survey.of(prepared.signal, places) if len(places) <= MAX_ROOM_CHANNELS else None
+    processed = find_processed_mixdowns(survey) if survey else []
+    rest = _without(places, processed)
+    # In a plain mixture with tracks to spare, the mixdowns have been found exactly.
+    if processed and len(rest) > 1 and _plain_sources(prepared) in (0, len(distinct)):
+        mixdowns |= dict.fromkeys(processed, np.zeros(len(distinct)))
+        places, survey = rest, Survey.of(prepared.signal, rest)
     fixed, chosen = None, [place for group in places for place in group]
     if len(places) > 1:
         fixed = fit_fixed_tracks(Channels(prepared.signal, chosen), survey, options)
@@ -56,6 +60,16 @@ def fit_tracks(signal: Signal, options: SeparationOptions, prepared: Prepared | 
     return replace(
         fit, microphones=channels, redundancy=prepared.redundancy, mixdowns=tuple(distinct[place] for place in mixdowns)
     )
+
+
+def _plain_sources(prepared: Prepared) -> int:
+    """How many a plain matrix parts, or 0 if it fails."""
+    fit = fit_matrix(prepared.signal, SeparationOptions(), prepared.excerpt)
+    return 0 if fit.doubt else fit.sources
+
+
+def _without(tracks: list[list[int]], channels: Container[int]) -> list[list[int]]:
+    return [own for track in tracks if (own := [channel for channel in track if channel not in channels])]
 
 
 def _remix(redundancy: Redundancy, mixdowns: dict[int, Real]) -> Real:
