@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 NEEDS_TWO = "Separation needs at least two microphones that recorded at the same time."
 LATE_MS = 30  # sound crosses a room sooner
+MUTED = (
+    "is silent for a time while others sound. "
+    "Its source cannot be taken out of them there, and the estimate leaves that out"
+)
 FAULTS = {
     Fault.CLIPPED_COPY: "it is a clipped copy of another",
     Fault.BROKEN: "its level does not rise and fall with the others'",
@@ -44,10 +48,14 @@ def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequenc
     if fit.method == "none":
         return Result.of(fit, "nothing learnt yet, so the microphones are passed through", {"sources": 0})
     evidence, notes = _evidence(fit, numbers), list(_notes(fit, tracks or _called(numbers)))
+    found = cast("Sequence[FoundLeak]", fit.findings if fit.filter is Filter.FOLLOWING else ())
+    notes += [
+        f"{tracks[muted] if tracks else f'channel {numbers[fit.microphones[muted]]}'} {MUTED}"
+        for muted in sorted({leak.target for leak in found if leak.is_interrupted})
+    ]
     if tracks is None or fit.filter is not Filter.FOLLOWING:
         return Result.of(fit, _summary(fit), evidence, tuple(notes))
     delays: dict[tuple[int, int], list[float]] = {}
-    found = cast("Sequence[FoundLeak]", fit.findings)
     for leak in found:
         delays.setdefault((leak.source, leak.target), []).append(leak.delay_s)
     leaks = {pair: 1000 * sorted(each)[len(each) // 2] for pair, each in sorted(delays.items())}
@@ -55,11 +63,6 @@ def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequenc
         {"from": numbers[a], "to": numbers[b], "delay_ms": round(ms, 1)} for (a, b), ms in leaks.items()
     ]
     notes += [f"{tracks[a]} is heard in {tracks[b]} {ms:.0f} ms later" for (a, b), ms in leaks.items() if ms > LATE_MS]
-    notes += [
-        f"{tracks[muted]} is silent for a time while others sound. Its source cannot be taken out of them there, "
-        "and the estimate leaves that out"
-        for muted in sorted({leak.target for leak in found if leak.is_interrupted})
-    ]
     cleaned = [name for name, gain in zip(tracks, fit.quality_db, strict=True) if gain]
     if leaks:
         summary = f"bleed in {counted(len({target for _, target in leaks}), 'track')}"

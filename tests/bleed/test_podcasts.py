@@ -87,6 +87,12 @@ def test_a_muted_stretch_stays_silent_and_does_not_spoil_the_rest(start_s, stop_
     assert [note.split(" for ")[0] for note in result.notes] == ["track.2 is silent"]
 
 
+def test_a_mute_is_said_without_the_option_too():
+    heard = recorded(podcast())
+    heard[1, span(5.5, 8)] = 0
+    assert blindsep.separate(heard, rate=RATE).notes[0].startswith("channel 2 is silent for a time")
+
+
 def test_a_stereo_track_keeps_both_sides_and_its_image():
     images, (first, second) = podcast(), recorded(podcast())
     right = 0.5 * np.roll(images[0, 0], 5) + 0.7 * np.roll(images[1, 0], -5) + tone(len(first))[::-1]
