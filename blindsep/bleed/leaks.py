@@ -84,7 +84,7 @@ def _misses(track: Track, other: Track) -> bool:
     """Whether it rests at times when, to judge by the others, it should hear the other track well."""
     own, theirs, loudness = (levels[:, VOICE].mean(1) for levels in (track.logs, other.logs, other.loudness))
     heard = (loudness > LOUD) & ~track.is_resting
-    expected = theirs + quantile(own - theirs, 0.2, heard)
+    expected = theirs + quantile(own - theirs, 0.02, heard)  # the least, since faint bleed comes and goes
     return bool(heard.any() and (track.is_resting & (expected > own + PLAINLY)).sum() > MISSED_FRAMES)
 
 
