@@ -2,7 +2,7 @@
 
     python -m benchmarks.low_rate [--speech DIR] [--training DIR] [--only versus|words|quantisers|speed]
 
-Needs codec2. `words` needs torch and transformers, and downloads Whisper. `quantisers` needs --training: other voices.
+Needs codec2. `words` downloads Whisper. `quantisers` needs --training: other voices.
 """
 
 import subprocess
@@ -17,6 +17,7 @@ from scipy.fft import dct, idct
 from benchmarks.common.material import RATE, Material, audio_files, parser, resampled
 from benchmarks.common.processes import BLINDSEP, race, scratch, write
 from benchmarks.common.tables import heading, row
+from benchmarks.common.words import error_rate, transcript
 from blindsep import ace_encode
 from blindsep.ace import SILENT, Lattice, fit_residual_tree, fit_tree
 from blindsep.codec.container import FRAME_BYTES
@@ -58,35 +59,13 @@ def versus(material, args):
         row(kbps, *[*(estoi(clips, own) for own in both), ""][:2], *[*quality, ""][:2], digits=3)
 
 
-def word_errors(heard, said):
-    """The least number of words to change, add or drop."""
-    costs = np.arange(len(said) + 1)
-    for word in heard:
-        costs = np.append(costs[0] + 1, np.minimum(costs[1:] + 1, costs[:-1] + (np.array(said) != word)))
-        costs = np.minimum.accumulate(costs - np.arange(len(costs))) + np.arange(len(costs))
-    return costs[-1]
-
-
 def words(material, args):
     """The truth is what Whisper hears in the original at 16 kHz."""
-    try:
-        from transformers import pipeline
-    except ImportError:
-        print("\nInstall torch and transformers to count the words that survive.")
-        return
-    whisper = pipeline("automatic-speech-recognition", "openai/whisper-base")
-
-    def transcript(clip, rate):
-        options = {"language": "en", "num_beams": 1, "max_new_tokens": 80}
-        text = whisper(resampled(clip, rate, RATE).astype(np.float32), generate_kwargs=options)["text"]
-        return "".join(letter for letter in text.lower() if letter.isalnum() or letter == " ").split()
-
     wide = material.speech(VOICES, SECONDS, material.draw("low"))
     narrow, truths = resampled(wide, RATE, NARROW), [transcript(clip, RATE) for clip in wide]
 
     def wrong(clips, rate):
-        errors = sum(word_errors(transcript(clip, rate), truth) for clip, truth in zip(clips, truths, strict=True))
-        return f"{errors / sum(map(len, truths)):.1%}"
+        return error_rate([transcript(clip, rate) for clip in clips], truths)
 
     heading("Words that Whisper hears otherwise", "kbit/s", "ACE, 16 kHz", "ACE, 8 kHz", "Codec 2, 8 kHz")
     for kbps in MODES:

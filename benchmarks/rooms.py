@@ -9,8 +9,16 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.common import peers, tables
-from benchmarks.common.material import RATE, Material, audio_files, load, parser
-from benchmarks.common.scenes import Scene, images_of, in_room, round_a_table, table_responses, taking_turns, with_noise
+from benchmarks.common.material import RATE, Material, parser
+from benchmarks.common.scenes import (
+    images_of,
+    in_room,
+    recorded_live,
+    round_a_table,
+    table_responses,
+    taking_turns,
+    with_noise,
+)
 from benchmarks.common.scores import si_sdr
 from blindsep.dsp.signal import Samples
 from blindsep.pipeline.separation.options import SeparationOptions
@@ -97,10 +105,7 @@ def recordings(_, args):
     if args.recordings:
         tables.heading("Live recordings: SI-SDR gained, dB", "recording", "blindsep", "its worst scene", *PEERS)
     for folder in args.recordings:
-        files = audio_files(folder)
-        mix = next(load(file) for file in files if file.stem == "mix")
-        truth = np.array([load(file)[0] for file in files if file.stem.startswith("image")])
-        compare(folder.name, [Scene(mix, truth)], args.peers)
+        compare(folder.name, [recorded_live(folder)], args.peers)
 
 
 def guests(material, _):

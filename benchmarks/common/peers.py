@@ -42,6 +42,40 @@ def room_images(method, window_ms, mix, rate, sources):
     return heard.transpose(2, 0, 1)[..., size - hop :][..., : mix.shape[1]]
 
 
+def cacgmm(window_ms, mix, rate, sources):
+    """ssspy's mixture model, with its own alignment of the bins. Its masks are applied to the first microphone."""
+    from scipy.signal import istft, stft
+    from ssspy.bss.cacgmm import CACGMM
+
+    size = 2 ** round(np.log2(rate * window_ms / 1000))
+    frames = {"nperseg": size, "noverlap": size - size // 4}
+    model = CACGMM(sources, record_loss=False, rng=np.random.default_rng(0))
+    return istft(model(stft(mix, **frames)[2], n_iter=50), **frames)[1][:, : mix.shape[1]]
+
+
+def automixer(mix, rate, sources=None):
+    """Dugan's gain sharing: each track is turned down to its share of all the tracks' power, taken over 50 ms."""
+    from scipy.signal import oaconvolve
+
+    powers = np.maximum(oaconvolve(mix**2, np.hanning(rate // 20)[None], "same", axes=1), 1e-20)
+    return mix * powers / powers.sum(0)
+
+
+def aec3(mix, rate, sources=1):
+    """WebRTC's echo canceller, on a microphone and the far end. It takes 10 ms at a time, and is 8 ms late."""
+    from livekit import rtc
+
+    canceller, size, late = rtc.AudioProcessingModule(echo_cancellation=True), rate // 100, rate // 125
+    padded = np.pad(mix, [(0, 0), (0, size + -mix.shape[1] % size)])
+    cleaned = []
+    for blocks in (32767 * padded).astype(np.int16).reshape(2, -1, size).swapaxes(0, 1):
+        near, far = (rtc.AudioFrame(block.tobytes(), rate, 1, size) for block in blocks)
+        canceller.process_reverse_stream(far)
+        canceller.process_stream(near)
+        cleaned.append(bytes(near.data))
+    return np.frombuffer(b"".join(cleaned), np.int16)[None, late : late + mix.shape[1]] / 32767
+
+
 def wpe(size, taps, delay, mix, rate, sources=1):
     """nara_wpe, with a window of `size` samples at 16 kHz."""
     from nara_wpe.utils import istft, stft
@@ -69,7 +103,9 @@ def run(name, mix, rate, sources=1):
     method, *settings = name.split("-")
     if method in ("auxiva", "ilrma", "fastmnmf2"):
         return room_images(method, int(settings[0]), mix, rate, sources)[:, 0]
-    peer = {"fastica": fastica, "picard": picard, "wpe": wpe, "cepstrum": cepstrum}[method]
+    peer = {"fastica": fastica, "picard": picard, "wpe": wpe, "cepstrum": cepstrum, "cacgmm": cacgmm, "aec3": aec3}[
+        method
+    ]
     return peer(*map(int, settings), mix, rate, sources)
 
 

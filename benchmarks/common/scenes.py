@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.signal import oaconvolve
 
-from benchmarks.common.material import RATE
+from benchmarks.common.material import RATE, audio_files, load
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,13 @@ class Scene:
     mix: np.ndarray
     truth: np.ndarray
     rate: int = RATE
+
+
+def recorded_live(folder):
+    """From mix.* and each source's image*.*. The truth is at the first microphone."""
+    files = audio_files(folder)
+    mix = next(load(file) for file in files if file.stem == "mix")
+    return Scene(mix, np.array([load(file)[0] for file in files if file.stem.startswith("image")]))
 
 
 def with_noise(audio, snr_db, rng):
