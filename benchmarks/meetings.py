@@ -18,9 +18,8 @@ from benchmarks.common.scores import FLOOR_DB, matched_si_sdr, si_sdr
 from benchmarks.common.talk import talk
 from benchmarks.common.words import error_rate, transcript_of_turns
 
-SEATINGS = (3, 2), (4, 2), (4, 4)  # people, microphones
-PEER_SEATINGS = SEATINGS[::2]  # the peers take minutes
-SCENES, SECONDS, SHORT_S = 2, 60, 30
+SEATINGS = (4, 2), (4, 4)  # people, microphones
+SCENES, SECONDS, SHORT_S = 2, 60, 24
 PEERS = {"cACGMM": "cacgmm-256", "FastMNMF2": "fastmnmf2-256"}
 
 
@@ -60,7 +59,7 @@ def words(material, _):
 
 def beside_peers(material, _):
     tables.heading("SI-SDR, dB", "people", "microphones", "found", "mixture", "blindsep", "with `--sources`", *PEERS)
-    for people, mics in PEER_SEATINGS:
+    for people, mics in SEATINGS:
         rows, counts = [], []
         for scene in (talk(material, index, people, mics, SHORT_S) for index in range(SCENES)):
             (result, _, ours), truths = separated(scene), scene.images[:, 0]
@@ -93,7 +92,7 @@ def recordings(_, args):
 
 def time(material, _):
     tables.heading(f"Seconds for {SHORT_S} s, start-up included", "people", "microphones", "blindsep", *PEERS)
-    for people, mics in PEER_SEATINGS:
+    for people, mics in SEATINGS:
         with scratch():
             write("in.wav", talk(material, 0, people, mics, SHORT_S).mix, RATE)
             ours = race([BLINDSEP, "separate", "in.wav", "-o", "out.wav", "-f"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.common import tables
 from benchmarks.common.material import RATE, Material, parser, resampled
-from benchmarks.common.processes import BLINDSEP, scratch, seconds_and_megabytes, write
+from benchmarks.common.processes import BLINDSEP, scratch, seconds_and_megabytes, wall_seconds, write
 from benchmarks.common.scenes import round_a_table, taking_turns
 
 FINDER = f"{Path(BLINDSEP).with_name('audio-offset-finder')} --find-offset-of b.wav --within a.wav"
@@ -42,6 +42,7 @@ def main():
             write(
                 "b.wav", resampled(second[round(LATE_S * RATE) :], RATE, FILE_RATE * (1 + DRIFT)), FILE_RATE, "PCM_16"
             )
+            wall_seconds(f"{FINDER} --trim 30")  # its first run compiles librosa's kernels
             for name, (line, clock_in) in PROGRAMS.items():
                 seconds, megabytes = seconds_and_megabytes(["sh", "-c", f"{line} --json > said.json"])
                 offset_s, drift = clock_in(json.loads(Path("said.json").read_text()))
