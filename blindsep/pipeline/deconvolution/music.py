@@ -15,7 +15,7 @@ OCTAVES = 2, 8, 16, 32, 64, 128
 HELD_FRAMES = 10  # a vowel's pitch has moved on by then, even with a room's tail on it
 SHORTEST_BEAT, LONGEST_BEAT = 15, 190  # from a quarter of a second to three
 CHANCE_BEAT = 0.35  # in one second of talk. It falls with the square root of the length
-MOST_REPETITION = 0.45  # talk stays under 0.4 in measured rooms, and nearly all music is over 0.5
+MOST_REPETITION = 0.56  # talk reaches 0.54 in a hall, and nearly all music is over 0.65
 DRONE = 0.9  # a sound that changes so little is like itself at any delay
 
 
@@ -40,7 +40,7 @@ class Repetition(NamedTuple):
 
     @property
     def is_music(self) -> bool:
-        return bool(self.holding + self.beat > MOST_REPETITION)
+        return bool(self.holding + 2 * self.beat > MOST_REPETITION)
 
     @property
     def is_drone(self) -> bool:

@@ -69,8 +69,8 @@ def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list
     return [turns(channel) for channel in range(signal.channels)]
 
 
-def room_turns(signal: Signal, model: Taps, channel: int) -> list[Turn]:
-    """For a causal filter, by the low band of one of its outputs."""
+def room_gains(signal: Signal, model: Taps, channel: int) -> Real:
+    """What a causal filter gains in each slot, in the low band of one of its outputs."""
     before = Narrowed(signal, ROOM_RATE)
     slot, late = _slot(before.rate), model.taps[channel].copy()
     late[channel, 0] = 0
@@ -81,8 +81,13 @@ def room_turns(signal: Signal, model: Taps, channel: int) -> list[Turn]:
         own = heard.samples[channel, prediction.reach :]
         return _gains(own, own + prediction.render(heard, prediction.reach, heard.length)[0], before.rate, SHARP)
 
-    gains = np.concatenate(spread(weigh, slices(-(-before.length // slot), 2 * BLOCK_SLOTS)))
-    return at_own_rate(_turns(gains[None], STEADY_COST * _typical(gains), 0, before), before)
+    return np.concatenate(spread(weigh, slices(-(-before.length // slot), 2 * BLOCK_SLOTS)))
+
+
+def room_turns(gains: Sequence[Real], signal: Signal) -> list[Turn]:
+    """From the `room_gains` of each filter."""
+    narrow = Narrowed(signal, ROOM_RATE)
+    return at_own_rate(_turns(np.array(gains), STEADY_COST * max(map(_typical, gains)), 0, narrow), narrow)
 
 
 def at_own_rate(turns: Sequence[Turn], narrow: Narrowed) -> list[Turn]:

@@ -1,6 +1,6 @@
 """Decides which channels were recorded in a room, and dereverberates those together by WPE."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
@@ -15,7 +15,7 @@ from blindsep.models.compound import side_by_side
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.prediction import FRAMES_PER_TAP, WpeFrames, WpeSettings
-from blindsep.pipeline.deconvolution.presence import room_turns, scheduled
+from blindsep.pipeline.deconvolution.presence import Turn, room_gains, room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
 from blindsep.pipeline.deconvolution.verdict import NO_ROOM_DB, late_db_of
 from blindsep.pipeline.prepare import find_redundancy
@@ -27,6 +27,9 @@ JUDGED_S = 15  # the verdict's filter is short, and needs less
 LEAST_LATE_DB = -24.5, -28.0
 """For one microphone, above the studios of audiobooks. Several undo a room almost exactly, so a milder one pays."""
 BESIDE_A_ROOM_DB = 3  # once one microphone shows a room, this much less will do for the others
+MOST_FITS = 6  # each is tried on the whole recording
+
+Stretches = Sequence[tuple[int, int]]
 
 
 def fit_reverberation(signal: Signal, forced: bool) -> Deconvolution:
@@ -43,26 +46,49 @@ def fit_reverberation(signal: Signal, forced: bool) -> Deconvolution:
 
 
 def _fit_group(signal: Signal, forced: bool) -> Deconvolution:
-    stretches = choose_stretches(signal, FITTED_S, STRETCH_S)
+    """A filter for each place at which the talker stays, and none for the parts that have no room."""
+    scattered: Stretches = choose_stretches(signal, FITTED_S, STRETCH_S)
+    if forced:
+        return _fit_stretches(signal, scattered, forced)[0]
+    stretches = _one_run(signal, scattered)
     fit, clearest = _fit_stretches(signal, stretches, forced)
-    if forced or not isinstance(fit.model, Taps):
+    if not isinstance(fit.model, Taps) and stretches != scattered:  # the room may be in another part
+        fit, clearest = _fit_stretches(signal, stretches := scattered, forced)
+    if not isinstance(fit.model, Taps):
         return fit
-    turns = room_turns(signal, fit.model, clearest)
-    # Parts from outside the room have drawn the filter toward doing nothing.
-    shared = [
-        (max(a, turn.start), min(b, turn.stop)) for a, b in stretches for turn in turns if turn.choice is not None
-    ]
-    inside = [(start, stop) for start, stop in shared if stop - start > 2 * signal.rate]
-    if inside and len(turns) > 1 and inside != stretches:
-        again, clearest = _fit_stretches(signal, inside, forced)
+    models, gains, tried = [fit.model], [room_gains(signal, fit.model, clearest)], [stretches]
+    turns = room_turns(gains, signal)
+    while len(tried) < MOST_FITS and (untried := [s for s in _to_refit(signal, turns, stretches) if s not in tried]):
+        tried.append(untried[0])
+        again, clearest = _fit_stretches(signal, untried[0], forced)
         if isinstance(again.model, Taps):
-            fit, turns = again, room_turns(signal, again.model, clearest)
+            models.append(again.model)
+            gains.append(room_gains(signal, again.model, clearest))
+            turns = room_turns(gains, signal)
     if all(turn.choice is None for turn in turns):
         return _left_alone(signal, fit.late_db)
-    return replace(fit, model=scheduled([fit.model], turns, signal.channels, signal.rate))
+    return replace(fit, model=scheduled(models, turns, signal.channels, signal.rate))
 
 
-def _fit_stretches(signal: Signal, stretches: Sequence[tuple[int, int]], forced: bool) -> tuple[Deconvolution, int]:
+def _one_run(signal: Signal, scattered: Stretches) -> Stretches:
+    """As much sound, but in one piece. A filter that is fitted to several places suits none of them."""
+    length = min(signal.length, FITTED_S * signal.rate)
+    start = min(scattered[len(scattered) // 2][0], signal.length - length)
+    return [(start, start + length)]
+
+
+def _to_refit(signal: Signal, turns: Sequence[Turn], first: Stretches) -> Iterator[Stretches]:
+    """Where the first filter holds, since the other parts have drawn it off; and where none does, longest first."""
+    shared = [(max(a, turn.start), min(b, turn.stop)) for a, b in first for turn in turns if turn.choice == 0]
+    if len(turns) > 1 and (inside := [(start, stop) for start, stop in shared if stop - start > 2 * signal.rate]):
+        yield inside
+    for choice, start, stop in sorted(turns, key=lambda turn: turn.start - turn.stop):
+        if choice is None and stop - start > STRETCH_S * signal.rate:
+            span = Span(signal, start, stop)
+            yield [(start + a, start + b) for a, b in _one_run(span, choose_stretches(span, FITTED_S, STRETCH_S))]
+
+
+def _fit_stretches(signal: Signal, stretches: Stretches, forced: bool) -> tuple[Deconvolution, int]:
     """Fits one filter to some stretches. Returns it with the channel in which the room shows most clearly."""
     pieces = [Span(signal, *stretch).whole().astype(np.float32, copy=False) for stretch in stretches]
     heard = Samples(np.concatenate(pieces, axis=1), signal.rate)

@@ -8,8 +8,8 @@ from scipy import signal
 import blindsep
 from blindsep.errors import OptionError
 from blindsep.suppression import find_hum
-from tests.pipeline.deconvolution.scenes import in_room
-from tests.signals import RATE, si_sdr, snr, voices
+from tests.pipeline.deconvolution.scenes import in_room, speech_without_repeats
+from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices
 
 PAUSE = slice(RATE // 4, RATE)
 
@@ -104,3 +104,15 @@ def test_separate_cancels_hum_before_it_counts_the_sources():
 def test_denoising_is_refused_where_no_suppressor_runs(options):
     with pytest.raises(OptionError, match="suppress"):
         restored(voices(1), denoise=True, **options)
+
+
+def test_a_talker_who_changes_place_gets_a_filter_for_each():
+    halves = np.split(speech_without_repeats(70), 2)
+    responses = [room_response([20], [1], place, rt60=0.5, tail=0.04) for place in range(2)]
+    wet, early = (
+        [convolved(half, response[:, :lags])[0] for half, response in zip(halves, responses, strict=True)]
+        for lags in (None, RATE // 20)
+    )
+    together = np.split(restored(np.concatenate(wet), suppress=0)[0], 2)
+    for output, heard, truth in zip(together, wet, early, strict=True):
+        assert si_sdr(output, truth) > si_sdr(restored(heard, suppress=0)[0], truth) - 1.5 > si_sdr(heard, truth)

@@ -46,12 +46,12 @@ def test_an_echo_whose_delay_drifts_is_followed(delay_s):
     assert si_sdr(restored(heard)[0][0], talk) > si_sdr(heard, talk) + 12
 
 
-def test_a_channel_without_the_echo_is_untouched_and_the_model_serves_again():
+def test_a_channel_without_the_echo_is_untouched_and_the_model_serves_again(tmp_path):
     heard, talk = one_side_of_a_call(True)
     both = np.array([heard, talk], np.float32)
-    output, result = restored(both, output=blindsep.Output(model="call.model"))
+    output, result = restored(both, output=blindsep.Output(model=tmp_path / "call.model"))
     assert np.array_equal(output[1], both[1]) and delays(result, 2) == []
-    assert snr(blindsep.apply("call.model", both, rate=RATE).audio, output) > 100
+    assert snr(blindsep.apply(tmp_path / "call.model", both, rate=RATE).audio, output) > 100
 
 
 @pytest.mark.parametrize(("delay_ms", "gain", "rate"), [(0.8, 0.8, RATE), (1.9, -0.7, RATE), (1.3, 0.8, 48000)])
