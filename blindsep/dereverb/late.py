@@ -1,7 +1,7 @@
 """Suppresses the late reverberation that prediction has left, and steady noise.
 
-A room's late part is noise that decays, so its power follows the sound's own recent past (Lebart et al. 2001; Habets
-et al. 2009). That needs no phase, and so holds for a talker who moves.
+A room's late part is noise that decays, so its power follows the sound's own recent past (Lebart et al. 2001).
+That needs no phase, and so holds for a talker who moves.
 """
 
 import numpy as np
