@@ -26,10 +26,10 @@ from blindsep.suppression.suppressor import FINE_BINS, Residual, suppress
 
 SHORTEST_S = 0.03  # a voice's pitch repeats sooner
 APART_S = 0.1  # the filter of a shorter echo would reach the frame that it predicts, and cancel the voice
-ROOM_S = 0.125  # a wall's reflection comes sooner, and is WPE's work
-LEAST_SIGNIFICANCE = 5.0, 15.0
-"""In one second, after that time and within it. A hall's reflections reach 4.3 and 11, and real calls 7."""
-LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY = 0.2, 0.3
+CHANCE = 11.5  # the significance that dry speech reaches
+ROOM_S, ROOM_SIGNIFICANCE = (0.1, 0.145, 0.22), (15, 4.5, 2.2)
+"""What a wall's reflection reaches in one second, by its delay. That is WPE's work."""
+LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY = 0.15, 0.3
 """The likelihood that is gained only forward in time, and its part of the whole. A beat gains as much backward."""
 TAPS, COLOUR_BINS = 9, 27
 ROUNDS, SHORT_ROUNDS, TRIAL_ROUNDS = 5, 12, 2  # each gains about 3 dB at first, and a short echo's are cheap
@@ -61,23 +61,25 @@ def find_untidy_echo(samples: Real, rate: int, longest_s: float = 2.0) -> Real |
         return None
     times = (np.arange(len(track.levels)) + 1.5) * track.hop_s
     delays_s = path.at(times - path.at(times))
-    if path.significance < LEAST_SIGNIFICANCE[bool(delays_s.min() < ROOM_S)] * max(4, len(samples) / rate) ** 0.5:
+    of_a_room = np.interp(delays_s.min(), ROOM_S, ROOM_SIGNIFICANCE) * (len(samples) / rate) ** 0.5
+    if path.significance < max(CHANCE, of_a_room):
         return None
 
     def gain_db(track: Track, delays_s: Real) -> float:
         echo = next(islice(_rounds(track, delays_s, FINE_BINS), TRIAL_ROUNDS - 1, None))[1]
         return _likelihood_db(track, track.spectra[..., :FINE_BINS] - echo)
 
-    if (forward := gain_db(track, delays_s)) < LEAST_ASYMMETRY_DB:
+    if (forward := gain_db(track, delays_s)) < 0:
         return None
-    asymmetry = forward - max(0, gain_db(_track(samples[::-1], rate), delays_s[::-1]))
+    asymmetry = forward - gain_db(_track(samples[::-1], rate), delays_s[::-1])
     return delays_s if asymmetry > max(LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY * forward) else None
 
 
 def cancel_echo(samples: Real, rate: int, delays_s: Real, *, limit_db: float | None = None) -> EchoCancellation:
     """From what `find_untidy_echo` found in the same samples. `limit_db` is how far the suppressor may go."""
     track, scale = _track(samples, rate), unit_scale(samples)
-    rounds = SHORT_ROUNDS if delays_s.min() < APART_S else ROUNDS
+    # A short echo lies on its own syllable, which the suppressor would lower with it.
+    rounds, limit_db = (SHORT_ROUNDS, 0) if delays_s.min() < APART_S else (ROUNDS, limit_db)
     source, removed = next(islice(_rounds(track, delays_s, CANCELLED_BINS), rounds - 1, None))
     spectra, bands = track.spectra.copy(), track.bands
     spectra[..., :CANCELLED_BINS] -= removed

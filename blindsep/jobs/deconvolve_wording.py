@@ -5,6 +5,7 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
+from blindsep.bleed.echo import APART_S
 from blindsep.jobs.result import Result
 from blindsep.pipeline.deconvolution.choose import LOWEST_RATE
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged
@@ -62,7 +63,8 @@ def _dried(fit: Deconvolution) -> str:
 
 def _removed(echoes: Sequence[FoundEcho], seconds: float) -> str:
     if (lowered_db := echoes[0].lowered_db) is not None:
-        return f"lowered an uneven echo by about {lowered_db:.0f} dB: {_named(echoes[0], seconds)}"
+        about = "at least" if echoes[0].delay_s < APART_S else "about"  # there the estimate is up to 14 dB too low
+        return f"lowered an uneven echo by {about} {lowered_db:.0f} dB: {_named(echoes[0], seconds)}"
     named = [_named(echo, seconds) for echo in echoes[:MOST_NAMED]] + (["..."] if echoes[MOST_NAMED:] else [])
     return f"removed {counted(len(echoes), 'echo', 'echoes')}: {', '.join(named)}"
 

@@ -15,7 +15,9 @@ OCTAVES = 2, 8, 16, 32, 64, 128
 HELD_FRAMES = 10  # a vowel's pitch has moved on by then, even with a room's tail on it
 SHORTEST_BEAT, LONGEST_BEAT = 15, 190  # from a quarter of a second to three
 CHANCE_BEAT = 0.35  # in one second of talk. It falls with the square root of the length
-MOST_REPETITION = 0.56  # talk reaches 0.54 in a hall, and nearly all music is over 0.65
+LENGTHS_S, MOST_REPETITION = (3, 11), (0.3, 0.56)
+"""Talk reaches 0.54 in a hall, and nearly all music is over 0.65. A short clip shows no beat, so it gets the benefit of
+the doubt."""
 DRONE = 0.9  # a sound that changes so little is like itself at any delay
 
 
@@ -24,6 +26,7 @@ class Repetition(NamedTuple):
 
     holding: float
     beat: float
+    seconds: float
 
     @classmethod
     def of(cls, samples: Real, rate: int, echoes_s: Sequence[float] = ()) -> "Repetition":
@@ -36,11 +39,11 @@ class Repetition(NamedTuple):
             lags = lags[np.abs(lags * stft.hop - echo_s * rate) > stft.size]
         beat = _beat(powers + 2 * quantile(moving_mean(powers, 9, 0), 0.1) + silence / 100, lags[lags >= SHORTEST_BEAT])
         holding = _holding(powers + silence, int(lags[0]) if len(lags) else HELD_FRAMES)
-        return cls(holding, max(0, beat - CHANCE_BEAT / np.sqrt(len(samples) / rate)))
+        return cls(holding, max(0, beat - CHANCE_BEAT / np.sqrt(len(samples) / rate)), len(samples) / rate)
 
     @property
     def is_music(self) -> bool:
-        return bool(self.holding + 2 * self.beat > MOST_REPETITION)
+        return bool(self.holding + 2 * self.beat > np.interp(self.seconds, LENGTHS_S, MOST_REPETITION))
 
     @property
     def is_drone(self) -> bool:

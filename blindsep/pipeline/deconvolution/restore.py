@@ -7,6 +7,8 @@ from statistics import median
 
 import numpy as np
 
+from blindsep.bleed.echo import SHORTEST_S, find_untidy_echo
+from blindsep.bleed.echo_model import CancelledEcho, Deecho
 from blindsep.dereverb.model import MOST_MICROPHONES, Dried, Pauses
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
@@ -60,8 +62,6 @@ def _without_echoes(signal: Signal, options: Restoring, progress: Progress | Non
     rest = signal if exact.unchanged else exact.model.applied_to(signal)
     if not _is_untidy(signal, rest, exact.echoes, options.max_delay_ms / 1000):
         return exact, rest
-    from blindsep.bleed.echo_model import CancelledEcho, Deecho
-
     model = Deecho(signal.rate, tuple(range(signal.channels)), options.limit_db, False, options.max_delay_ms / 1000)
     done, echoes = model.run(signal, progress), []
     found = sorted(each for each in done.findings if isinstance(each, CancelledEcho))
@@ -76,8 +76,6 @@ def _without_echoes(signal: Signal, options: Restoring, progress: Progress | Non
 
 def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest_s: float) -> bool:
     """Whether talk has one echo that comes and goes with a talker, or that shows in `rest` after the exact filter."""
-    from blindsep.bleed.echo import SHORTEST_S, find_untidy_echo
-
     delays_s = [echo.delay_s for echo in exact if echo.gain_db > max(each.gain_db for each in exact) - FAINT_DB]
     if exact and (min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
         return False
