@@ -64,7 +64,8 @@ def _dried(fit: Deconvolution) -> str:
 def _removed(echoes: Sequence[FoundEcho], seconds: float) -> str:
     if (lowered_db := echoes[0].lowered_db) is not None:
         about = "at least" if echoes[0].delay_s < APART_S else "about"  # there the estimate is up to 14 dB too low
-        return f"lowered an uneven echo by {about} {lowered_db:.0f} dB: {_named(echoes[0], seconds)}"
+        amount = f" by {about} {lowered_db:.0f} dB" if lowered_db >= AUDIBLE_DB else " slightly"
+        return f"lowered an uneven echo{amount}: {_named(echoes[0], seconds)}"
     named = [_named(echo, seconds) for echo in echoes[:MOST_NAMED]] + (["..."] if echoes[MOST_NAMED:] else [])
     return f"removed {counted(len(echoes), 'echo', 'echoes')}: {', '.join(named)}"
 

@@ -77,9 +77,10 @@ def _without_echoes(signal: Signal, options: Restoring, progress: Progress | Non
 def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest_s: float) -> bool:
     """Whether talk has one echo that comes and goes with a talker, or that shows in `rest` after the exact filter."""
     delays_s = [echo.delay_s for echo in exact if echo.gain_db > max(each.gain_db for each in exact) - FAINT_DB]
-    if exact and (min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
-        return False
     spans_s = [stop - start for echo in exact for start, stop in echo.spans_s]
+    are_several = sum(span_s > 0.9 * signal.seconds for span_s in spans_s) > 2 * signal.channels
+    if exact and (are_several or min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
+        return False
     is_fitful = len(spans_s) > 2 * signal.channels and median(spans_s) < min(TURN_S, signal.seconds / 3)
     narrow = Narrowed(signal if is_fitful else rest, SURVEY_RATE)
 
