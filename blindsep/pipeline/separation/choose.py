@@ -14,6 +14,7 @@ from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.compound import Chain
 from blindsep.models.matrix import Matrix
 from blindsep.models.treble import Treble
+from blindsep.pipeline.faults import Fault
 from blindsep.pipeline.prepare import Prepared, prepare
 from blindsep.pipeline.separation.matrix import fit_matrix, matrix_excerpt
 from blindsep.pipeline.separation.movement import follow_movement
@@ -77,7 +78,9 @@ def choose_and_fit(signal: Signal, options: SeparationOptions, excerpt: Excerpt 
     excerpt = room_excerpt(signal)
     may_take_turns = options.method == "auto" and options.adaptive and not options.tracks
     conversation = fit_conversation(signal, excerpt, options) if may_take_turns else None
-    return conversation or matrix or fit_room(signal, options, excerpt)
+    if matrix and not (conversation and conversation.sources > matrix.sources):
+        return matrix
+    return conversation or fit_room(signal, options, excerpt)
 
 
 def _fit_all_channels(signal: Signal, options: SeparationOptions) -> Separation:
@@ -112,6 +115,11 @@ def _checked_and_prepared(signal: Signal, options: SeparationOptions) -> Prepare
     if signal.length < least:
         raise InseparableError(Obstacle.TOO_SHORT, signal.length, needed=least)
     prepared = prepare(signal, matrix_excerpt(signal), sets_faulty_aside=not options.tracks, kept=options.reference)
+    if Fault.BROKEN in prepared.redundancy.faulty.values():
+        # Only an array's levels must rise and fall together, and an array has delays.
+        whole = prepare(signal, matrix_excerpt(signal))
+        if fit_matrix(whole.signal, SeparationOptions(), whole.excerpt).doubt is not Doubt.DELAYS:
+            prepared = whole
     if not prepared.redundancy.distinct:
         raise InseparableError(Obstacle.SILENT)
     # A call in which the far end never speaks has a silent track, and comes back as it was.

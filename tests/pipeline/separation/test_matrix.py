@@ -177,3 +177,10 @@ def test_sources_that_loop_are_still_a_plain_mixture(loop_s):
     result = separate(PAIR @ sources)
     assert result.evidence["method"] == "matrix" and snr(result.audio, sources) > 50
     assert "delays" in separate(sources + 0.3 * np.roll(sources[::-1], 40, axis=1), method="matrix").notes[0]
+
+
+def test_a_channel_that_one_source_has_to_itself_is_not_taken_for_a_broken_one():
+    sources = voices(4)
+    matrix = np.array([[1, 0.2, 0.1, 0.1], [1, -0.2, 0.1, 0.2], [1, 0.1, -0.2, 0.1], [0.05, 0.1, 0.1, 1]])
+    result = separate(matrix @ sources)
+    assert not result.notes and worst_si_sdr(result.audio, sources) > 50
