@@ -31,11 +31,12 @@ ROOM_S, ROOM_SIGNIFICANCE = (0.1, 0.145, 0.22), (15, 4.5, 2.2)
 """What a wall's reflection reaches in one second, by its delay. That is WPE's work."""
 LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY = 0.15, 0.3
 """The likelihood that is gained only forward in time, and its part of the whole. A beat gains as much backward."""
-TAPS, COLOUR_BINS = 9, 27
+TAPS = 9
+COLOUR_BINS = 243  # a finer colour would let a short echo's filter predict the pitch
 ROUNDS, SHORT_ROUNDS, TRIAL_ROUNDS = 5, 12, 2  # each gains about 3 dB at first, and a short echo's are cheap
 FIRST_DOUBT, DOUBT_DECAY = 0.4, 0.4
 """The variance of the echo's gain. Without it the pauses after a talker who does not echo would rule the fit."""
-STIFFNESS, SHORT_STIFFNESS = 4.0, 40.0  # an echo may stop at any word, but a short one is easily taken for a vowel
+STIFFNESS, SHORT_STIFFNESS = 4.0, 100.0  # an echo may stop at any word, but a short one is easily taken for a vowel
 FRAMES_PER_TAP = 200  # nearly all is double talk, so each frame tells little
 CAUTION = 2.0  # the network expects half the true error, since it has learnt with a source that holds no echo
 
