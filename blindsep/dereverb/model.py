@@ -7,6 +7,7 @@ import numpy as np
 
 from blindsep.dereverb.late import suppress_room
 from blindsep.dsp.arrays import TINY, Real, decibels, quantile
+from blindsep.dsp.excerpt import NOTABLE_OFFSET
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
@@ -35,7 +36,9 @@ class Dried(InPlace):
 
     def clean(self, signal: Signal, heard: Real, start: int) -> Cleaned:
         samples = self.prediction.applied_to(signal).read(start, start + heard.shape[1]).astype(heard.dtype)
-        removed = heard - samples
+        removed, offsets = heard - samples, heard.mean(1, keepdims=True)
+        offsets *= np.abs(offsets) > NOTABLE_OFFSET * heard[:, ::7].std(1, keepdims=True)
+        heard, samples = (heard - offsets, samples - offsets) if offsets.any() else (heard, samples)
         is_wet = np.vecdot(removed, removed) > ROUNDING * np.vecdot(heard, heard)
         headroom = HEADROOM[bool(is_wet.sum() > 1)]
 
@@ -49,7 +52,9 @@ class Dried(InPlace):
             return error
 
         errors = np.array(spread(suppress, range(len(heard))))
-        return Cleaned(samples, errors, (self._pauses(heard, samples),) if self.denoise and heard.any() else ())
+        findings = (self._pauses(heard, samples),) if self.denoise and heard.any() else ()
+        samples += offsets
+        return Cleaned(samples, errors, findings)
 
     def _pauses(self, heard: Real, cleaned: Real) -> Pauses:
         starts = np.arange(0, heard.shape[1], round(BLOCK_S * self.rate))

@@ -13,6 +13,7 @@ from blindsep.dsp.signal import Signal
 MOST_SURVEYED, PROBES, PROBE_S = 1200, 4, 0.1
 CONSTANT = 1e-12  # a channel whose level is under this part of its mean holds only the rounding of that mean
 LEAST_GAIN = 1e-6  # keeps a dead channel's gain safe to divide by
+NOTABLE_OFFSET = 0.03  # a DC offset, beside its channel's level. A smaller one may be chance
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,7 @@ def _summary(fit: Deconvolution, seconds: float) -> str:
         lines.append(describe_hum(fit.hum_hz, fit.hum_db))
     if fit.quieter_db is not None:
         is_lower = fit.quieter_db >= AUDIBLE_DB
-        lines.append(f"the pauses are {fit.quieter_db:.0f} dB quieter" if is_lower else "no steady noise found")
+        lines.append(f"the pauses are {fit.quieter_db:.0f} dB quieter" if is_lower else "the pauses are no quieter")
     return "\n".join(lines)
 
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.excerpt import NOTABLE_OFFSET, Excerpt
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.base import Model
 from blindsep.models.compound import SideBySide, chained
 from blindsep.models.matrix import Centring, Matrix
 from blindsep.pipeline.faults import Fault, find_faults
 
-NOTABLE_OFFSET = 0.03  # of a channel's level. A smaller one may be chance, and taking it out would disturb silence
 DEAD = 1e-12  # of the loudest channel's power, which is 120 dB down
 COPY = 1e-6  # the share of a channel that its original may leave unexplained, as rounding does
 CODED_COPY = 1e-3  # the same for two of one level, as a lossy coder leaves the sides of a mono file

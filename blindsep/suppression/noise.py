@@ -6,6 +6,7 @@ import numpy as np
 
 from blindsep.dsp.arrays import TINY, Real, logistic, quantile
 from blindsep.dsp.bands import Bands
+from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.smoothing import moving_max, moving_mean
 
 QUIETEST = 0.04  # the share of the time that a band is taken to hold only noise, at the least
@@ -15,6 +16,7 @@ SWELL_FRAMES = 329  # 8 s: talk leaves a gap within this, so a floor that stays 
 MOST_SWELL = 5.0
 PAUSES = 0.01, 0.04  # the share of the time that all bands are at their floor together: in music, and in talk
 UNSTEADY, UNSTEADY_SPREAD = -0.16, 0.03  # the measure in `vetted`: above -0.12 for fans, and under -0.25 for notes
+PLAIN_TALK, HOP_S = 0.4, 0.024  # a repetition that no music has, and the suppressor's hop
 LEAST_TRUST = 0.003
 
 
@@ -50,13 +52,14 @@ def estimate_noise(powers: Real, levels: Real, bands: Bands) -> Noise:
 def vetted(noise: Noise, powers: Real, levels: Real, bands: Bands) -> Noise:
     """Lowered where it may be only the softest notes of music.
 
-    Real noise shows in pauses, when all bands sink to it together. Failing those, its cells are Gaussian with one
-    spectrum, so that their mean log power lies Euler's constant under that of the spectrum. Notes lie further under.
+    Real noise shows in pauses, when all bands sink to it together, and under plain talk. Failing those, its cells are
+    Gaussian with one spectrum, so that their mean log power lies Euler's constant under that of the spectrum. Notes lie
+    further under.
     """
     above = moving_mean(moving_mean(levels, 3, 0), 3, 0) / noise.in_bands(bands)
     quiet = (above < NEAR_QUIETEST) & (above > 1 / NEAR_QUIETEST**2)
     paused = np.mean(quiet.mean(1) > 0.9)
-    if paused >= PAUSES[1]:
+    if paused >= PAUSES[1] or Repetition.in_powers(powers, HOP_S).strength < PLAIN_TALK:
         return noise
     logs = bands.means(np.log(powers[::2] / (noise.swell[::2] * noise.spectrum) + 1e-4)) + np.euler_gamma + np.log(BIAS)
     steadiness = moving_mean((logs * quiet[::2]).sum(0), 9) / (moving_mean(quiet[::2].sum(0, dtype=float), 9) + 1)

@@ -11,13 +11,13 @@ from blindsep.dsp.arrays import decibels
 from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import spread
+from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Channels, Signal, Span
 from blindsep.models.base import Model
 from blindsep.models.compound import side_by_side
 from blindsep.models.echoes import Echo, EchoFilter
 from blindsep.models.matrix import Matrix
 from blindsep.pipeline.deconvolution.echo_survey import EchoPath, fitted_length, survey_echoes
-from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.presence import Turn, at_own_rate, echo_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
 

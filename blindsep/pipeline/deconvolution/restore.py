@@ -13,9 +13,9 @@ from blindsep.dereverb.model import MOST_MICROPHONES, Dried, Pauses
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import Progress, spread
+from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Signal
 from blindsep.pipeline.deconvolution.choose import exact_echoes, joined, obstacle, room
-from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
 
 SURVEY_RATE, STRETCH_S = 8000, 15  # a stretch holds a turn of each talker

@@ -10,10 +10,10 @@ from blindsep.dsp.arrays import Real, decibels, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Channels, Samples, Signal, Span
 from blindsep.models.compound import side_by_side
 from blindsep.models.taps import Taps
-from blindsep.pipeline.deconvolution.music import Repetition
 from blindsep.pipeline.deconvolution.prediction import FRAMES_PER_TAP, WpeFrames, WpeSettings
 from blindsep.pipeline.deconvolution.presence import Turn, room_gains, room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched

@@ -22,6 +22,7 @@ FOLD_FRAMES = 32
 SHORTEST_S = 2.5
 LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY = 0.05, 0.25
 """The likelihood that is gained only forward in time, and its part of the whole."""
+MOST_GAIN_DB = 1.5  # twice what talk gains in any measured room. A synthesiser's notes gain more
 NO_ROOM_DB = -100.0
 
 
@@ -40,6 +41,8 @@ def late_db_of(channel: Signal, stretches: Sequence[tuple[int, int]], least_db: 
     forward = _tried(prediction)
     if decibels(forward.late_energy) < least_db:
         return max(NO_ROOM_DB, decibels(forward.late_energy))
+    if forward.likelihood_db > MOST_GAIN_DB:
+        return NO_ROOM_DB
     usable = np.pad(prediction.usable[::-1][prediction.past :], (0, prediction.past))
     backward = _tried(replace(prediction, padded=prediction.padded[..., ::-1], usable=usable))
     asymmetry = forward.likelihood_db - backward.likelihood_db

@@ -12,8 +12,8 @@ from blindsep.dsp.stft import Stft
 WINDOW_S, HOP_S = 0.064, 0.016
 HARMONICS = slice(8, 160)  # from 125 to 2500 Hz
 OCTAVES = 2, 8, 16, 32, 64, 128
-HELD_FRAMES = 10  # a vowel's pitch has moved on by then, even with a room's tail on it
-SHORTEST_BEAT, LONGEST_BEAT = 15, 190  # from a quarter of a second to three
+HELD_S = 0.16  # a vowel's pitch has moved on by then, even with a room's tail on it
+SHORTEST_BEAT_S, LONGEST_BEAT_S = 0.23, 3
 CHANCE_BEAT = 0.35  # in one second of talk. It falls with the square root of the length
 LENGTHS_S, MOST_REPETITION = (3, 11), (0.3, 0.56)
 """Talk reaches 0.54 in a hall, and nearly all music is over 0.65. A short clip shows no beat, so it gets the benefit of
@@ -32,18 +32,28 @@ class Repetition(NamedTuple):
     def of(cls, samples: Real, rate: int, echoes_s: Sequence[float] = ()) -> "Repetition":
         """Of one channel, at lags other than those of its suspected echoes."""
         stft = Stft.lasting(WINDOW_S, rate, round(WINDOW_S / HOP_S))
-        powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0, :, : 2 * OCTAVES[-1]])
-        silence = 1e-4 * powers.mean() + SILENT_POWER
-        lags = np.arange(HELD_FRAMES, min(LONGEST_BEAT, len(powers) // 2))
+        powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0])
+        return cls.in_powers(powers, stft.hop / rate, echoes_s)
+
+    @classmethod
+    def in_powers(cls, powers: Real, hop_s: float, echoes_s: Sequence[float] = ()) -> "Repetition":
+        """The same from (frame, bin) powers, with a window of about that length."""
+        powers, seconds = powers[:, : 2 * OCTAVES[-1]], len(powers) * hop_s
+        silence, held = 1e-4 * powers.mean() + SILENT_POWER, round(HELD_S / hop_s)
+        lags = np.arange(held, min(round(LONGEST_BEAT_S / hop_s), len(powers) // 2))
         for echo_s in echoes_s:
-            lags = lags[np.abs(lags * stft.hop - echo_s * rate) > stft.size]
-        beat = _beat(powers + 2 * quantile(moving_mean(powers, 9, 0), 0.1) + silence / 100, lags[lags >= SHORTEST_BEAT])
-        holding = _holding(powers + silence, int(lags[0]) if len(lags) else HELD_FRAMES)
-        return cls(holding, max(0, beat - CHANCE_BEAT / np.sqrt(len(samples) / rate)), len(samples) / rate)
+            lags = lags[np.abs(lags * hop_s - echo_s) > WINDOW_S]
+        floor = 2 * quantile(moving_mean(powers, 9, 0), 0.1) + silence / 100
+        beat = _beat(powers + floor, lags[lags * hop_s >= SHORTEST_BEAT_S]) - CHANCE_BEAT / seconds**0.5
+        return cls(_holding(powers + silence, int(lags[0])) if len(lags) else 1, max(0, beat), seconds)
+
+    @property
+    def strength(self) -> float:
+        return self.holding + 2 * self.beat
 
     @property
     def is_music(self) -> bool:
-        return bool(self.holding + 2 * self.beat > np.interp(self.seconds, LENGTHS_S, MOST_REPETITION))
+        return bool(self.strength > np.interp(self.seconds, LENGTHS_S, MOST_REPETITION))
 
     @property
     def is_drone(self) -> bool:
