@@ -1,6 +1,7 @@
 """Examples for the `room` network: one source in a room or in noise, through WPE and `suppress_room`."""
 
 import numpy as np
+import soxr
 
 from blindsep.dereverb.late import suppress_room
 from blindsep.dsp.arrays import unit_scale
@@ -42,8 +43,15 @@ def examples(material, network, rng):
 
     def learn(voice, reverberation, tone, removed, count):
         parts, rate = [voice, reverberation, tone, 0 * voice if removed is None else removed], RATE
-        if rng.random() < 0.12:
-            parts, rate = sounds.with_treble(parts, rng), 2 * RATE
+        match rng.choice(4, p=[0.1, 0.18, 0.14, 0.58]):
+            case 0:
+                parts, rate = sounds.with_treble(parts, rng), 2 * RATE
+            case 1:
+                rate = int(rng.choice([8000, 8000, 11025, 12000]))
+                parts = [soxr.resample(part.T, RATE, rate).T for part in parts]
+            case 2:  # a narrow band in a file of a higher rate
+                narrow, rate = rng.uniform(6000, 14000), RATE * int(rng.choice([1, 1, 2]))
+                parts = [soxr.resample(soxr.resample(part.T, RATE, narrow), narrow, rate).T for part in parts]
         samples = (parts[0] + parts[1] + parts[2] - parts[3]).astype(np.float32)
         truths = suppressor_stft(rate).by_frame(np.array([parts[0][0], parts[2][0]]) * unit_scale(samples[0, ::61]))
 

@@ -10,7 +10,7 @@ from blindsep.dsp.stft import Stft
 
 EXCERPT_S, PER_CHANNEL_S = 30, 8  # the longer of the two, so that each talker is heard for some sentences
 PART, LONGEST_S = 1 / 8, 90  # a long recording can afford more
-STRETCH_S = 5  # long beside a room's response, since each join between stretches misleads the fit
+STRETCH_S = 5, 10  # each join between stretches misleads the fit, so they grow with the recording
 MOST_VALUES = 2**24  # bounds the memory
 DENSE_VALUES = 2**21  # up to here, twice as many frames are affordable
 WINDOW_UNITS = 8  # half a second, about a room's reverberation time
@@ -21,7 +21,8 @@ def room_excerpt(signal: Signal, copies: int = 1) -> Excerpt:
     """`copies` is for work whose memory is that many times the excerpt's."""
     affordable_s = MOST_VALUES / (signal.rate * signal.channels * copies)
     seconds = min(max(EXCERPT_S, PER_CHANNEL_S * signal.channels, min(LONGEST_S, PART * signal.seconds)), affordable_s)
-    return Excerpt.of(signal, seconds, min(STRETCH_S, seconds / signal.channels))
+    stretch_s = float(np.clip(PART * signal.seconds / 5, *STRETCH_S))
+    return Excerpt.of(signal, seconds, min(stretch_s, seconds / signal.channels))
 
 
 def unit_of(excerpt: Excerpt) -> int:
