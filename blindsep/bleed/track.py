@@ -72,9 +72,10 @@ class Track:
 
     @cached_property
     def is_resting(self) -> Mask:
-        """The frames of each long stretch in which it holds only its noise, and those whose windows reach into one."""
+        """The frames of each long stretch of noise alone or any of silence, and those whose windows reach into one."""
         sounding = (self.levels[:, VOICE] / self.floor[:, VOICE]).mean(1) > RESTING
         resting: Mask = moving_max(~moving_max(sounding, RESTING_FRAMES), RESTING_FRAMES + 6)
+        resting |= moving_max(power(self.spectra[:, :, OFFSET_BINS]).sum(0) == 0, 9)
         return resting
 
 

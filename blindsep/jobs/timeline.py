@@ -17,7 +17,7 @@ from blindsep.words import and_list
 CONVERTED_BAND, RETIMED_BAND = 0.85, 0.92
 OVERHANG_S = 0.05
 """Recorders that started or stopped together may seem this far apart."""
-FOLLOWED_S, FOLLOWED_DRIFT = 2.0, 3e-4
+FOLLOWED_S, FOLLOWED_JUMP_S, FOLLOWED_DRIFT = 2.0, 0.25, 3e-4
 """The canceller follows a delay up to these by itself, and takes it for a loudspeaker's."""
 MOST_GAPS_NAMED = 5
 
@@ -87,7 +87,9 @@ def _clocks_of(recording: Recording, is_followed: bool) -> list[Clock]:
 
 def _is_a_recorders(clock: Clock) -> bool:
     """Whether the delay is between two recorders, and not that of a call."""
-    return clock.is_mutual or max(map(abs, clock.offsets)) > FOLLOWED_S or abs(clock.drift) > FOLLOWED_DRIFT
+    is_late = max(map(abs, clock.offsets)) > FOLLOWED_S
+    has_gap = any(abs(seconds) > FOLLOWED_JUMP_S for _, seconds in gaps_of(clock))
+    return clock.is_mutual or is_late or has_gap or abs(clock.drift) > FOLLOWED_DRIFT
 
 
 def _advice(file: AudioFile, clock: Clock) -> str:
