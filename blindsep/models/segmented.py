@@ -112,8 +112,9 @@ class Segmented(Model):
         heard = signal.read(start, stop)
         cleaned = self.clean(signal, heard, start)
         samples = cleaned.samples.astype(heard.dtype, copy=False)
-        changes = [_bound(row, heard[k], signal.rate) for row, k in zip(samples, self.microphones, strict=True)]
-        return replace(cleaned, samples=samples), np.array(changes)
+        each = [_bound(row, heard[k], signal.rate) for row, k in zip(samples, self.microphones, strict=True)]
+        changes, restored = np.array(each).T
+        return replace(cleaned, samples=samples, errors=cleaned.errors + restored), changes
 
     def for_stream(self) -> Model:
         from blindsep.models.trailing import Trailing
@@ -149,19 +150,23 @@ class InPlace(Segmented):
         return self.outputs
 
 
-def _bound(output: Real, heard: Real, rate: int) -> float:
+def _bound(output: Real, heard: Real, rate: int) -> tuple[float, float]:
     """Takes back, in place, any change that is far louder than the input. So silence stays silent.
 
-    Returns the energy of the change that remains, DC aside.
+    Returns the energy of the change that remains, DC aside; and that of the unwanted sound which this has put back.
     """
     size, change = max(1, round(GUARD_S * rate)), output - heard
     starts = np.arange(0, len(heard), size)
     changed, allowed = np.add.reduceat(change * change, starts), LARGEST_CHANGE * np.add.reduceat(heard * heard, starts)
+    restored = 0.0
     if (excessive := changed > allowed).any():
         kept = -moving_max(-np.sqrt(np.where(excessive, allowed / (changed + TINY), 1)), 3)
         middles = starts + size / 2
         for block in np.flatnonzero(moving_max(kept < 1, 3)).tolist():
             at = slice(block * size, (block + 1) * size)
-            change[at] *= np.interp(np.arange(len(change[at])) + at.start, middles, kept)
+            shares = np.interp(np.arange(len(change[at])) + at.start, middles, kept)
+            back = (1 - shares) * change[at]
+            restored += min(float(back @ back), float(heard[at] @ heard[at]))
+            change[at] *= shares
             output[at] = heard[at] + change[at]
-    return max(0, float(change @ change) - float(change.sum()) ** 2 / len(change))
+    return max(0, float(change @ change) - float(change.sum()) ** 2 / len(change)), restored

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from blindsep.dsp.arrays import decibels
 from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Signal, Span, Stack
 from blindsep.errors import InputError
@@ -23,6 +24,7 @@ from blindsep.pipeline.separation.result import Filter, Separation
 NEGLIGIBLE_S = 0.1
 ENOUGH_S = 5
 FADE_S = 0.01
+WIDEST_DOUBT_DB = 6.0  # the middle is then within 3 dB, which leaves room for the estimate's own error
 MOST_PARTS = 24  # bounds the time. The shorter ones come back as they are
 
 Spans = Sequence[Sequence[tuple[int, int]]]
@@ -53,9 +55,12 @@ def separate_around_absences(
     picking = Matrix(np.eye(signal.channels)[heard_at] * np.array(first)[:, None])
     fade, as_tracks = max(1, round(FADE_S * signal.rate)), replace(options, tracks=True, sources=None, reference=None)
     worthwhile = [part for part in sorted(parts, key=merit)[-MOST_PARTS:] if all(merit(part)[:2])]
-    measured, outputs, raw = fit, [], []
-    for part in parts:
-        heard, output = Span(signal, part[0], part[1] + fade), None
+    measured, outputs, raw, missed = fit, list[Signal](), [], np.zeros(signal.channels)
+    starts = [start for start, _ in parts[1:]]
+    for part, next_start in zip(parts, [*starts, signal.length], strict=True):
+        # Past the end of one of its recorders, a filter would invent sound.
+        goes_on = all(np.greater_equal(running((part[1], part[1] + fade)), running(part)))
+        heard, output = Span(signal, part[0], part[1] + fade * goes_on), None
         if part == main:
             measured, output = fit.run(heard, progress)
         elif running(part) == running(main):
@@ -65,7 +70,26 @@ def separate_around_absences(
                 output = picking.applied_to(fit_separation(Span(signal, *part), as_tracks).model.applied_to(heard))
         if output is None:
             raw.append((part[0] / signal.rate, part[1] / signal.rate))
-        outputs.append(Span(output or picking.applied_to(heard), -part[0], signal.length - part[0]))
-    choices = tuple(map(Matrix, np.split(np.eye(len(parts) * len(heard_at)), len(parts))))
-    joined = Schedule(choices, tuple(start for start, _ in parts[1:]), fade).applied_to(Stack(outputs))
-    return replace(measured, unseparated_s=tuple(raw)), joined
+            missed += np.multiply(running(part), part[1] - part[0])
+        as_it_was = picking.applied_to(Span(signal, part[0], next_start + fade))
+        output = _in_turn([output, as_it_was], [heard.length - 1], 1) if output else as_it_was
+        outputs.append(Span(output, -part[0], signal.length - part[0]))
+    if lead_in := parts[0][0]:  # too short to be a part
+        outputs, starts = [picking.applied_to(Span(signal, 0, lead_in + fade)), *outputs], [lead_in, *starts]
+    joined = _in_turn(outputs, starts, fade)
+    shares = missed / [max(1, sum(stop - start for start, stop in own)) for own in spans]
+    quality_db = tuple(map(_over_the_whole, measured.quality_db, shares[heard_at]))
+    return replace(measured, quality_db=quality_db, unseparated_s=tuple(raw)), joined
+
+
+def _in_turn(signals: Sequence[Signal], changes: Sequence[int], fade: int) -> Signal:
+    choices = tuple(map(Matrix, np.split(np.eye(len(signals) * signals[0].channels), len(signals))))
+    return Schedule(choices, tuple(changes), fade).applied_to(Stack(signals))
+
+
+def _over_the_whole(gain_db: float | None, missed: float) -> float | None:
+    """The share of the time that was `missed` may hold no bleed, or as much as the rest. None if that matters."""
+    if not gain_db:
+        return gain_db
+    least_db = -decibels((1 - missed) * 10 ** (-gain_db / 10) + missed)
+    return round((gain_db + least_db) / 2, 1) if gain_db - least_db < WIDEST_DOUBT_DB else None

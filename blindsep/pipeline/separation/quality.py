@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blindsep.dsp.arrays import SILENT_POWER, TINY, Real, decibels, power
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.signal import Signal
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
@@ -18,6 +19,7 @@ MOST_BANDS = 256
 DEEPEST = 0.03
 # Measured on speech and music in rooms: by how many dB the true error exceeds each estimate of it.
 FILTER_BIAS_DB, MASK_BIAS_DB = 10.0, 7.0
+BLOCK_S, ALIKE = 0.25, 0.25  # for so long, unrelated sounds do not share this part of their power
 POOR_GAIN_DB, CLEAN_DB = 6.0, 12.0
 
 
@@ -36,6 +38,27 @@ def assess(outputs: Real, heard: Real, rate: int, masked: bool = False) -> list[
     """`heard` has the mixture at each output's microphone. `masked` is for a filter that changes with every frame."""
     stft = Stft.lasting(min(WINDOW_S, 2 * (outputs.shape[1] // 16) / rate), rate)
     return spread(lambda pair: _assess(*pair, stft, masked), list(zip(outputs, heard, strict=True)))
+
+
+def most_gains_db(outputs: Signal, heard: Signal) -> list[float]:
+    """What each output can have gained over its own channel at most, in the whole recording.
+
+    Where a leak was faded or stopped, a fixed filter takes out what is not there, and the output is then like that.
+    """
+    size = round(BLOCK_S * heard.rate)
+
+    def energies(piece: slice) -> Real:
+        # Without the bass, unrelated sounds are far less alike by chance.
+        output, before = (np.diff(each.read(piece.start, piece.stop), prepend=0) for each in (outputs, heard))
+        starts, change = np.arange(0, output.shape[1], size), (before - output) * (before != 0)
+        own, removed, shared = (
+            np.add.reduceat(product, starts, 1, float) for product in (output**2, change**2, output * change)
+        )
+        wrong = shared**2 / (removed + TINY)
+        return np.array([removed.sum(1), (np.minimum(wrong, removed) * (wrong > ALIKE * own)).sum(1)])
+
+    removed, wrong = np.sum(spread(energies, slices(heard.length, 20 * size)), 0)
+    return [decibels(1 + ratio) for ratio in removed / (wrong + TINY)]
 
 
 def _assess(output: Real, heard: Real, stft: Stft, masked: bool) -> Quality:

@@ -17,9 +17,9 @@ from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
 from blindsep.errors import InputError
 from blindsep.models.matrix import Matrix
-from blindsep.pipeline.separation.matrix import fit_matrix
+from blindsep.pipeline.separation.matrix import SUREST_DB, fit_matrix
 from blindsep.pipeline.separation.options import SeparationOptions
-from blindsep.pipeline.separation.quality import assess
+from blindsep.pipeline.separation.quality import assess, most_gains_db
 from blindsep.pipeline.separation.result import Separation
 
 SURVEY_RATE = 8000
@@ -29,6 +29,7 @@ INSTANT_S = 2.5e-4  # a leak through a mixing desk is sooner than this, and one 
 STILL = 0.015  # the survey's movement is under 0.01 for heads that keep still, and near 0.1 for 2 cm of sway
 WIDE_GAP = 2.8  # 12 dB. With less between two tracks, level hardly tells whose a sound is
 HELPFUL_DB = 10.0
+EXACT_DB = 35.0  # a matrix claims up to 26 dB for bleed through the air, of which it takes out next to nothing
 AGREEMENT = 3.0
 """Two estimates differ by the sum of their errors. A fixed filter that has failed is 14 times the canceller's off."""
 OPTIMISM_DB = 4.0  # of a fixed filter's estimate for people who take turns
@@ -61,6 +62,20 @@ class Survey:
         samples: Real = np.interp(places - delays, places, self.heard[channel], 0, 0)
         return samples
 
+    def refutes(self, matrix: Separation) -> bool:
+        """Whether a leak takes time, which no matrix undoes. That one's own estimate cannot see a faint one."""
+        is_exact = _helped(matrix, EXACT_DB) >= len({target for _, target in self.found.leaks})
+        return not is_exact and any(abs(leak.delay_s) >= INSTANT_S for leak in self.found.leaks.values())
+
+    def vetted(self, matrix: Separation) -> Separation:
+        """In a track where no leak was heard, a small gain is the chance likeness of two clean sounds."""
+        targets = {target for _, target in self.found.leaks}
+        gains = (
+            0.0 if gain and gain < 2 * HELPFUL_DB and track not in targets else gain
+            for track, gain in enumerate(matrix.quality_db)
+        )
+        return replace(matrix, quality_db=tuple(gains))
+
     def known_sounds(self) -> Separation | None:
         """A matrix that takes clean tracks out of those into which they were mixed, as a bed is from under a voice."""
         pairs, channels = self.found.leaks, self.channels
@@ -88,7 +103,7 @@ class Survey:
             return None
         least = (self.heard[self.channels] - cleaned).var(1) * cleaned.shape[1] / errors
         gains = (
-            round(max((gain or 0) - OPTIMISM_DB, decibels(2 * own + 1)), 1)
+            round(min(max((gain or 0) - OPTIMISM_DB, decibels(2 * own + 1)), SUREST_DB), 1)
             for gain, own in zip(fit.quality_db, least, strict=True)
         )
         return replace(fit, quality_db=tuple(gains), doubt=None)
@@ -106,11 +121,11 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
     with suppress(InputError):
         if options.method == "auto" and min((abs(leak.delay_s) for leak in leaks.values()), default=0) < INSTANT_S:
             fit = fit_matrix(signal, options) if are_mono else None
-            if fit and not fit.doubt:
-                # Where the survey heard no leak, a smaller gain is the chance likeness of two clean tracks.
-                return fit if _helped(fit, HELPFUL_DB if leaks or not survey else 2 * HELPFUL_DB) else None
+            if fit and not fit.doubt and not (survey and survey.refutes(fit)):
+                fit = _over_the_whole(survey.vetted(fit) if survey else fit, signal)
+                return fit if _helped(fit) else None
             if survey and (fit := survey.known_sounds()) and (fit := survey.confirmed(fit, signal)):
-                return fit
+                return _over_the_whole(fit, signal)
         if not (survey and leaks and are_mono):
             return None
         from blindsep.pipeline.separation.room import fit_room
@@ -122,6 +137,11 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
         if len(targets) == signal.channels and survey.found.movement < STILL:
             return survey.confirmed(fit_room(signal, replace(options, sources=options.sources or len(sources))), signal)
     return None
+
+
+def _over_the_whole(fit: Separation, signal: Signal) -> Separation:
+    pairs = zip(fit.quality_db, most_gains_db(fit.model.applied_to(signal), signal), strict=True)
+    return replace(fit, quality_db=tuple(gain and min(gain, round(most, 1)) for gain, most in pairs))
 
 
 def _helped(fit: Separation, least_db: float = HELPFUL_DB) -> int:

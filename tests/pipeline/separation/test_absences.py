@@ -38,3 +38,10 @@ def test_a_guest_who_leaves_is_separated_while_there_and_the_rest_afterwards():
     files = [write("a.wav", mix[0]), write("b.wav", mix[1]), write("c.wav", mix[2, : 12 * RATE])]
     audio = blindsep.separate(files).audio
     assert min(snr(seconds(audio, *part), seconds(sources, *part)) for part in ((0, 12), (12, 30))) > 55
+
+
+def test_nothing_is_lost_where_recorders_stop_a_moment_apart():
+    first, second, third = (0.7 * np.eye(3) + 0.3) @ SOURCES
+    stop, later = 20 * RATE, round(20.08 * RATE)
+    audio = blindsep.separate([first, second[:stop], third[:later]], rate=RATE, tracks=True).audio
+    assert snr(audio[0, stop : later + RATE], first[stop : later + RATE]) > 100
