@@ -19,7 +19,13 @@ from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.live import run_live
 from blindsep.jobs.nonlinearity import parse_nonlinearity
 from blindsep.jobs.result import Output, Result, as_output
-from blindsep.jobs.separate_wording import NEEDS_TWO, describe_improvement, describe_separation, explaining_obstacles
+from blindsep.jobs.separate_wording import (
+    LEARNS_ON,
+    NEEDS_TWO,
+    describe_improvement,
+    describe_separation,
+    explaining_obstacles,
+)
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
 from blindsep.jobs.tracks import channel_names, find_tracks, returned, side_by_side
@@ -109,13 +115,14 @@ def separate(
         metered = Metered(side_by_side(origins, apart, signal.rate))
     names = channel_names(origins) if tracks else [f"source{number}" for number in range(1, metered.channels + 1)]
     found = describe_separation(fit, numbers, names if tracks else None)
+    learning = (LEARNS_ON,) if fit_on and fit.filter.is_adaptive else ()
     heard = f"{counted(signal.channels, 'microphone')}, {describe_audio(metered.length, signal.rate)}"
     conversions = () if tracks and delivery.fills_folder else recording.conversions
     result = replace(
         found,
         summary=f"{heard}: {found.summary}{describe_improvement(fit, names)}",
         evidence={**found.evidence, "rate": signal.rate, "seconds": metered.seconds, "recorders": timeline.recorders},
-        notes=recording.notes + conversions + timeline.notes + found.notes,
+        notes=recording.notes + conversions + timeline.notes + found.notes + learning,
         signal=metered,
     )
     speakers = {origin.name: origin.channels for origin in origins} or {name: [k] for k, name in enumerate(names)}

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from blindsep.bleed.model import FoundLeak
 
 NEEDS_TWO = "Separation needs at least two microphones that recorded at the same time."
+LEARNS_ON = (
+    "--fit-on chose only the kind of filter and who is where. This one goes on learning from the whole recording"
+)
 LATE_MS = 30  # sound crosses a room sooner
 MUTED = (
     "is silent for a time while others sound. "
@@ -41,6 +44,11 @@ DOUBTS = {
     Doubt.STEADY_NOISE: "there is much steady noise, or there are more than {sources} sources (see --sources)",
     Doubt.UNEXPLAINED: "the sources move, share one direction, or are more than {sources} (see --sources)",
 }
+MISCOUNTS = {  # by name, so that other mixtures need not load the diarisation
+    "NEIGHBOURS": "two nearby voices may be two people, or one who moved. Give --sources if {sources} is wrong",
+    "FEWER": "fewer than {sources} people seem to take turns. Try without --sources",
+    "MORE": "more than {sources} people seem to take turns. Try without --sources",
+}
 
 
 def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequence[str] | None = None) -> Result:
@@ -63,20 +71,22 @@ def describe_separation(fit: Separation, numbers: Sequence[int], tracks: Sequenc
         {"from": numbers[a], "to": numbers[b], "delay_ms": round(ms, 1)} for (a, b), ms in leaks.items()
     ]
     notes += [f"{tracks[a]} is heard in {tracks[b]} {ms:.0f} ms later" for (a, b), ms in leaks.items() if ms > LATE_MS]
-    cleaned = [name for name, gain in zip(tracks, fit.quality_db, strict=True) if gain]
+    is_changed = any(fit.quality_db) or fit.dereverberated or fit.hum_hz
     if leaks:
         summary = f"bleed in {counted(len({target for _, target in leaks}), 'track')}"
     else:
-        summary = "no bleed found" + ", so the tracks are as they were" * (not cleaned)
-    return Result.of(fit, summary, evidence, tuple(notes))
+        summary = "no bleed found" + ", so the tracks are as they were" * (not is_changed)
+    return Result.of(fit, summary + ", dereverberated" * bool(fit.dereverberated), evidence, tuple(notes))
 
 
 def describe_improvement(fit: Separation, names: Sequence[str]) -> str:
     """A further line for the summary, or nothing."""
+    if all(gain is None for gain in fit.quality_db):
+        return ""
     if not any(fit.quality_db) and (len(fit.quality_db) < 2 or fit.filter is Filter.FOLLOWING):
         return ""
     figures = (
-        f"{name} {'none' if gain is None else f'{min(gain, SUREST_DB):.0f}' + '+' * (gain >= SUREST_DB) + ' dB'}"
+        f"{name} {'unknown' if gain is None else f'{min(gain, SUREST_DB):.0f}' + '+' * (gain >= SUREST_DB) + ' dB'}"
         for name, gain in zip(names, fit.quality_db, strict=True)
     )
     return f"\nestimated improvement: {', '.join(figures)}"
@@ -135,6 +145,9 @@ def _notes(fit: Separation, names: Sequence[str]) -> Iterator[str]:
     yield from (f"{names[channel]} is a mix of other tracks" for channel in sorted(fit.mixdowns))
     if fit.doubt:
         yield "the separation is poor: " + DOUBTS[fit.doubt].format(sources=fit.sources, seconds=fit.learnt_from_s)
+    if fit.miscount:
+        reason = MISCOUNTS[fit.miscount.name].format(sources=fit.sources)
+        yield f"the count is doubtful, so there is no estimate: {reason}"
     if fit.changes_s:
         yield f"followed a talker or microphone that moved, at {', '.join(f'{time:.1f}' for time in fit.changes_s)} s"
     if fit.hum_hz is not None and fit.hum_db is not None:

@@ -5,24 +5,38 @@ cluster, until all that are left are clearly different people.
 """
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import combinations
 
 import numpy as np
 
-from blindsep.dsp.arrays import SMALL, Integers, Real, quantile
+from blindsep.dsp.arrays import SMALL, Integers, Mask, Real, quantile
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.viterbi import likeliest_states
 from blindsep.meeting.signatures import BAND_BINS, Signatures
 
 FIRST_CLUSTERS = 20
 CHANGE_COST = 0.6  # of a typical block's distance from its own cluster
-# Distances run from 0 to about 1. A sway of some centimetres makes up to 0.02, and the nearest seats 0.05.
-SAME_PLACE = 0.02
+# Distances run from 0 to about 1.
+SAME_PLACE, NEXT_SEAT = 0.02, 0.05  # a sway of some centimetres makes up to the first
 SAME_DIRECTION = 0.1  # leaning back makes up to this
 LEAST_EVIDENCE = 0.16  # the distance, times the separation of the two clusters' blocks in standard deviations
 SHORTEST_TURN, SHORTEST_UNMIXED_TURN = 5, 11  # in blocks. Two who speak at once look like a third, but not for long
 FEW_CHANGES, TAKING_TURNS = 2, 0.3
 """Two people change over more often than this: in all, and for each turn of the one who has fewer."""
+SHORT_MEETING = 160  # blocks, or 40 s of speech. In less, a group has too few turns for each two to change over
+MANY_TURNS = 3  # with so many at each of two places, and no changing over, it is surely one person who has moved
+MINOR = 0.1  # of an output's blocks. Fewer hardly change how clean it is
+
+
+class Miscount(Enum):
+    """Why the count may be wrong."""
+
+    NEIGHBOURS = auto()
+    """Two places are near and seldom change over: two people, or one who has moved."""
+    FEWER = auto()
+    MORE = auto()
+    """There seem to be fewer, or more, than the given count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +45,7 @@ class Diarisation:
     """The talker of each block, from 0."""
     evidence: float
     """That for the two talkers who are most alike, as a multiple of the least that parts two people."""
+    miscount: Miscount | None = None
 
     @property
     def talkers(self) -> int:
@@ -42,7 +57,7 @@ def diarise(blocks: Signatures, talkers: int | None = None) -> Diarisation:
     if len(blocks) < 2 * SHORTEST_TURN:
         return Diarisation(np.zeros(len(blocks), int), np.inf)
     space = _Space(blocks)
-    centres = space.scattered()
+    centres, miscount = space.scattered(), None
     while True:
         for _ in range(2):
             labels = space.assign(centres)
@@ -58,9 +73,15 @@ def diarise(blocks: Signatures, talkers: int | None = None) -> Diarisation:
                 continue
             if spurious.any() and (~spurious).sum() < 2:  # a given count has split scraps off voices that all overlap
                 return Diarisation(labels, 0.0)
-            evidence = _evidence(space, labels, centres, weights, distances)
-            if len(centres) <= talkers if talkers else evidence.min() >= 1:
-                return Diarisation(labels, float(evidence.min()))
+            evidence, doubtful = _evidence(space, labels, centres, weights, distances)
+            is_done = len(centres) <= talkers if talkers else evidence.min() >= 1
+            is_guess = doubtful.any() if is_done else doubtful.flat[evidence.argmin()]
+            if is_guess and not talkers:
+                miscount = Miscount.NEIGHBOURS
+            elif not (is_guess or is_done) and evidence.min() >= 1:
+                miscount = Miscount.MORE
+            if is_done:
+                return Diarisation(labels, float(evidence.min()), miscount)
         first, second = np.unravel_index(evidence.argmin(), evidence.shape)
         centres = space.centres(np.where(labels == second, first, labels))[0]
 
@@ -150,9 +171,10 @@ def _spurious(space: _Space, labels: Integers, centres: Real, weights: Real, dis
     return spurious
 
 
-def _evidence(space: _Space, labels: Integers, centres: Real, weights: Real, distances: Real) -> Real:
-    """For each pair of clusters, over 1 if they are two people."""
-    costs, evidence = space.costs(centres), distances.copy()
+def _evidence(space: _Space, labels: Integers, centres: Real, weights: Real, distances: Real) -> tuple[Real, Mask]:
+    """For each pair of clusters: over 1 if they are two people, and whether that is a guess."""
+    costs, evidence, doubtful = space.costs(centres), distances.copy(), np.zeros(distances.shape, bool)
+    moved = NEXT_SEAT if len(labels) < SHORT_MEETING and len(centres) > 2 else SAME_DIRECTION
     own = costs[np.arange(len(labels)), labels]
     # A block has drawn its own centre toward itself. This is its cost without that.
     shares = space.weights / (weights[labels] + 2)
@@ -170,6 +192,9 @@ def _evidence(space: _Space, labels: Integers, centres: Real, weights: Real, dis
         theirs = turns[(turns == first) | (turns == second)]
         fewer = min((theirs == first).sum(), (theirs == second).sum())
         if np.count_nonzero(np.diff(theirs)) <= max(FEW_CHANGES, TAKING_TURNS * fewer):
-            found = min(found, distances[first, second] / SAME_DIRECTION)  # one person, who has moved
+            distance, sizes = distances[first, second], np.bincount(labels)[[first, second]]
+            may_be_two = found >= 1 and fewer < MANY_TURNS and sizes.min() > MINOR * sizes.sum()
+            doubtful[first, second] = doubtful[second, first] = may_be_two and NEXT_SEAT < distance < SAME_DIRECTION
+            found = min(found, distance / moved)  # one person, who has moved
         evidence[first, second] = evidence[second, first] = found
-    return evidence
+    return evidence, doubtful

@@ -1,6 +1,6 @@
 """Finds the talkers of a whole recording, in bounded memory, and where each sits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from blindsep.dsp.arrays import Complex, Integers, Real
 from blindsep.dsp.parallel import slices, spread, spread_lazily
 from blindsep.dsp.signal import Signal
 from blindsep.meeting.covariances import TOP_HZ, meeting_stft, spatial_covariance
-from blindsep.meeting.diarisation import diarise, runs_of
+from blindsep.meeting.diarisation import Miscount, diarise, runs_of
 from blindsep.meeting.signatures import Signatures, speech_weights
 
 PIECE_S, PIECE_VALUES = 30, 2**22  # long enough to hold a pause, which shows the noise
@@ -22,7 +22,8 @@ class Talkers:
     solos: tuple[Integers, ...]
     """For each talker, the first samples of some blocks in which they speak alone."""
     evidence: float
-    """See `Diarisation`."""
+    miscount: Miscount | None = None
+    """For these two, see `Diarisation`."""
 
     def covariances(self, signal: Signal) -> Complex:
         """(talker, bin, channel, channel), for `separate_turns`."""
@@ -40,7 +41,7 @@ class Talkers:
 
 
 def find_talkers(signal: Signal, count: int | None = None) -> Talkers:
-    """The channels must be near unit level. By default the talkers are counted."""
+    """The channels must be near unit level. The talkers are counted unless the evidence bears `count` out."""
 
     def sign(piece: slice) -> Signatures:
         return Signatures.of(signal.read(piece.start, piece.stop), signal.rate, piece.start)
@@ -52,11 +53,15 @@ def find_talkers(signal: Signal, count: int | None = None) -> Talkers:
         pool.append(blocks)
     blocks = Signatures.joining(pool).sounding()
     found = diarise(blocks, count)
+    if count and (found.talkers < count or found.evidence < 1):
+        found = diarise(blocks)
+        if found.talkers != count:
+            found = replace(found, miscount=Miscount.FEWER if found.talkers < count else Miscount.MORE)
     solos = []
     for own in found.labels == np.arange(found.talkers)[:, None]:
         inner = own & np.roll(own, 1) & np.roll(own, -1)  # turns overlap at their ends
         solos.append(_evenly(blocks.starts[inner if inner.any() else own], LEARNT_BLOCKS))
-    return Talkers(tuple(solos), found.evidence)
+    return Talkers(tuple(solos), found.evidence, found.miscount)
 
 
 def _thinned(blocks: Signatures) -> Signatures:

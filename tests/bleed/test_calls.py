@@ -59,3 +59,23 @@ def test_the_model_of_a_call_does_not_take_its_delay_for_a_late_start():
     result = cleaned(*tracks)
     applied = blindsep.apply(result.fit.model, tracks, rate=RATE)
     assert not applied.notes and np.array_equal(applied.audio, result.audio)
+
+
+BED = 0.05 * voices(3, len(NEAR) / RATE)[2] / voices(3)[2].std()
+
+
+@pytest.mark.parametrize("fault", ["the voice ends first", "the voice is padded", "the bed is faded"])
+def test_the_estimate_for_a_bed_is_of_the_whole_track(fault):
+    fader = np.interp(np.arange(len(BED)) / RATE, [12, 15], [1, fault != "the bed is faded"])
+    kept = span(0, 15 if fault == "the bed is faded" else 13)
+    voice, mixed = NEAR[kept], (NEAR + fader * BED)[kept]
+    output = cleaned(np.pad(mixed, (0, RATE * (fault == "the voice is padded"))), BED[span(0, 15)])
+    gain = gain_db(output.audio[0, kept], mixed, voice)
+    assert output.evidence["quality_db"] == pytest.approx([min(gain, 60), 0], abs=5)
+    assert gain > 55 or fault != "the voice ends first"
+
+
+def test_there_is_no_estimate_for_a_track_that_was_cleaned_only_in_part():
+    result = cleaned(NEAR + BED, BED[span(0, 10)])
+    assert result.evidence["quality_db"] == [None, 0] and "track.1 unknown" in result.summary
+    assert result.notes[-1].startswith("not separated from 10.0")

@@ -134,3 +134,25 @@ def test_the_joins_of_a_long_recording_do_not_show():
     outputs = blindsep.separate(np.tile(heard, 4), rate=8000, tracks=True).audio
     assert outputs.shape[1] > 60 * 8000
     assert min(gain_db(lap, heard[0], truth[0]) for lap in np.split(outputs[0], 4)) > 17
+
+
+def test_a_recorder_that_started_late_and_lost_half_a_second_is_named_and_both_are_cleaned():
+    first, second = recorded(podcast())
+    result = cleaned([first, np.delete(second, np.r_[span(0, 1), span(7.5, 8)])])
+    assert len(result.evidence["leaks"]) == 2 and "blindsep sync" in result.notes[0]
+
+
+@pytest.mark.parametrize("tracks", [True, False])
+def test_faint_bleed_that_takes_time_is_no_plain_mixture(tracks, monkeypatch):
+    monkeypatch.setattr("blindsep.pipeline.separation.matrix.shows_delays", lambda *_: False)  # as by chance
+    dry = talk(2, 0.7)
+    heard = dry + 0.01 * np.array([dry[1], np.roll(dry[0], 100)]) + tone(dry.shape, 1e-5)
+    assert "plain mixture" not in blindsep.separate(heard, rate=RATE, tracks=tracks).summary
+
+
+def test_dereverberation_is_said():
+    assert "tracks, dereverberated" in cleaned(recorded(podcast()), dereverb=True).summary
+
+
+def test_it_is_said_that_the_canceller_learns_past_the_chosen_span():
+    assert "--fit-on" in cleaned(recorded(podcast()), fit_on=(0, 9)).notes[-1]

@@ -43,10 +43,6 @@ def test_so_is_one_who_speaks_only_once():
     assert sorted(talkers) == [0, 1, 2] and gains.min() > 20
 
 
-def test_a_given_count_is_kept():
-    assert len(separated(sources=2).audio) == 2
-
-
 @pytest.mark.parametrize(("count", "microphones", "least_db"), [(2, 2, 10), (3, 2, 2)])
 def test_a_given_count_makes_no_turns_of_people_who_all_talk_at_once(count, microphones, least_db):
     images = scenes.images(count, microphones)
@@ -80,3 +76,17 @@ def test_dead_and_doubled_channels_are_no_talkers_and_chosen_ones_keep_their_num
     result = blindsep.separate(heard, rate=RATE, channels=[2, 3, 4, 5])
     assert result.notes == ("channel 3 is silent", "channel 5 is a copy of channel 4")
     assert set(result.evidence["microphones"]) <= {2, 4} and snr(result.audio, separated().audio) > 60
+
+
+@pytest.mark.parametrize(("sources", "hint"), [(2, "more than 2"), (4, "fewer than 4")])
+def test_a_given_count_that_the_turns_contradict_is_said_and_gets_no_estimate(sources, hint):
+    result = separated(sources=sources)
+    assert result.evidence["quality_db"] == [None] * sources and "improvement" not in result.summary
+    assert any(hint in note and "--sources" in note for note in result.notes)
+
+
+def test_neighbours_who_speak_once_each_are_counted_with_a_doubt_that_a_given_count_settles():
+    images = meeting(6, 2)[..., span(0, 19.7)]
+    counted, told = (blindsep.separate(recorded(images), rate=RATE, sources=count) for count in (None, 6))
+    assert counted.evidence["quality_db"] == [None] * 6 and "--sources" in counted.notes[0]
+    assert not told.notes and np.mean(told.evidence["quality_db"]) > 15

@@ -8,7 +8,7 @@ import numpy as np
 from blindsep.bss.gaussian_ica import LEAST_SAMPLES
 from blindsep.dsp.arrays import SMALL
 from blindsep.dsp.excerpt import Excerpt
-from blindsep.dsp.signal import Signal
+from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.stft import Stft
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.compound import Chain
@@ -23,6 +23,7 @@ from blindsep.pipeline.separation.result import Doubt, Filter, InseparableError,
 
 SAMPLES_PER_CHANNEL = 40  # fewer leave the channels' covariance too rough to whiten by
 TREBLE_WINDOW_S = 0.024  # short enough to follow consonants, which are most of the treble
+FAINT = 1e-3  # of each channel's power. Bleed that is louder shows its delays
 NOTHING_LEFT_DB = 20.0  # while all talk at once, the suppressor gains under 1 dB after a filter that is this good
 UNMENDED = 0.5, 0.15
 """The part of a filter's error that the suppressor leaves at the least: while all talk at once, and in turns."""
@@ -62,8 +63,9 @@ def choose_and_fit(signal: Signal, options: SeparationOptions, excerpt: Excerpt 
     if crowded and options.method in ("matrix", "infomax"):
         raise InseparableError(Obstacle.MORE_SOURCES_THAN_CHANNELS, signal.channels)
     if options.method != "room" and not crowded:
+        excerpt = excerpt or matrix_excerpt(signal)
         matrix = fit_matrix(signal, options, excerpt)
-        if options.method == "auto" and matrix.doubt is Doubt.DELAYS:
+        if options.method == "auto" and (matrix.doubt is Doubt.DELAYS or _misses_faint_bleed(matrix, signal, excerpt)):
             matrix = None
         elif matrix.sources > MAX_SOURCES:
             raise InseparableError(Obstacle.TOO_MANY_SOURCES, matrix.sources)
@@ -71,16 +73,34 @@ def choose_and_fit(signal: Signal, options: SeparationOptions, excerpt: Excerpt 
             return matrix
     if signal.channels > MAX_ROOM_CHANNELS:
         raise InseparableError(Obstacle.TOO_MANY_MICROPHONES, signal.channels)
-    from blindsep.pipeline.separation.conversation import fit_conversation
+    from blindsep.pipeline.separation.conversation import find_conversation, fit_conversation
     from blindsep.pipeline.separation.room import fit_room
     from blindsep.pipeline.separation.room_frames import room_excerpt
 
     excerpt = room_excerpt(signal)
     may_take_turns = options.method == "auto" and options.adaptive and not options.tracks
-    conversation = fit_conversation(signal, excerpt, options) if may_take_turns else None
-    if matrix and not (conversation and conversation.sources > matrix.sources):
+    conversation = find_conversation(signal, excerpt, options.sources) if may_take_turns else None
+    talkers = len(conversation.covariances) if conversation else 0
+    if matrix and (options.sources or talkers <= matrix.sources):
         return matrix
-    return conversation or fit_room(signal, options, excerpt)
+    if conversation and options.sources in (None, talkers):
+        fit = fit_conversation(signal, excerpt, conversation, options)
+    else:
+        fit = fit_room(signal, options, excerpt)
+    return replace(fit, miscount=conversation.miscount) if conversation else fit
+
+
+def _misses_faint_bleed(matrix: Separation, signal: Signal, excerpt: Excerpt) -> bool:
+    """Bleed may be too faint to show its delay in a matrix's outputs. The canceller's search is keener, and slower."""
+    if matrix.doubt or not 1 < matrix.sources == signal.channels <= MAX_ROOM_CHANNELS:
+        return False
+    heard = excerpt.balanced()
+    outputs = matrix.model.applied_to(Samples(heard, excerpt.rate)).whole()
+    if ((outputs - heard).var(1) > FAINT * heard.var(1)).any():
+        return False
+    from blindsep.pipeline.separation.survey import Survey
+
+    return Survey.of(signal, [[channel] for channel in range(signal.channels)]).refutes(matrix)
 
 
 def _fit_all_channels(signal: Signal, options: SeparationOptions) -> Separation:

@@ -1,6 +1,6 @@
 """Fits people who take turns in a room, and decides which filter serves them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +13,7 @@ from blindsep.dsp.signal import Channels, Samples, Signal
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.meeting.covariances import JUDGED_BINS, activity, meeting_stft
+from blindsep.meeting.diarisation import Miscount
 from blindsep.meeting.model import Meeting
 from blindsep.meeting.signatures import speech_weights
 from blindsep.meeting.talkers import find_talkers
@@ -34,15 +35,29 @@ TOLERABLE_LEAKAGE = 0.05  # a fixed filter that leaves less beats the turns, onc
 ALONE = 0.9
 
 
-def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOptions) -> Separation | None:
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    covariances: Complex
+    """See `Talkers`."""
+    miscount: Miscount | None
+    balances: Real
+    """(talker, channel): how each one's power is shared among the channels"""
+    alone: Mask
+    """(talker, frame) in the excerpt"""
+    purity: float
+    """See `TAKING_TURNS`."""
+    stft: Stft
+
+
+def find_conversation(signal: Signal, excerpt: Excerpt, sources: int | None) -> Conversation | None:
     """None unless two or more take turns. The channels must be distinct, and `excerpt` the `room_excerpt`."""
-    if signal.seconds < SHORTEST_S or signal.rate < LOWEST_RATE or options.sources == 1:
+    if signal.seconds < SHORTEST_S or signal.rate < LOWEST_RATE or sources == 1:
         return None
     levels = excerpt.gains * excerpt.levels.max()
     balanced = Matrix(np.diag(1 / levels)).applied_to(signal)
-    talkers = find_talkers(balanced, options.sources)
+    talkers = find_talkers(balanced, sources)
     count = len(talkers.solos)
-    if count < (options.sources or 2) or talkers.evidence < 1:
+    if count < 2:
         return None
     covariances = talkers.covariances(balanced)
     stft = Stft(meeting_stft(signal.rate).size, 2 * meeting_stft(signal.rate).hop)
@@ -51,11 +66,15 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOption
     shares = moving_mean(activity(spectra, weights, covariances) * weights.mean(0), 9) + SMALL
     sounding = weights.mean(0) > 0.2 * weights.mean()
     second, first = np.sort(shares[:, sounding], 0)[-2:]
-    purity = np.median(first / (first + second)) if len(first) else 0
+    purity = float(np.median(first / (first + second))) if len(first) else 0
     if purity < TAKING_TURNS - EACH_RIVAL * min(count - 2, 3):
         return None
+    alone = sounding & (shares > ALONE * shares.sum(0))
+    return Conversation(covariances, talkers.miscount, _balances(covariances, spectra), alone, purity, stft)
 
-    balances = _balances(covariances, spectra)
+
+def fit_conversation(signal: Signal, excerpt: Excerpt, found: Conversation, options: SeparationOptions) -> Separation:
+    balances, stft, count = found.balances, found.stft, len(found.covariances)
     order, heard_at = order_sources(balances * excerpt.gains**2, options.reference)
     if options.reference is None and count <= signal.channels:
         own = best_assignment(np.log(balances))[1]
@@ -64,8 +83,8 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOption
     if count <= min(signal.channels, MOST_FOR_A_FIXED_FILTER):
         fit = assessed(fit_fixed_filter(excerpt, count, options.reference), excerpt)
         outputs = fit.model.applied_to(Samples(excerpt.balanced(), excerpt.rate)).whole()
-        leakage = _leakage(power(stft.spectra(outputs)).sum(0), sounding & (shares > ALONE * shares.sum(0)))
-        if leakage < TOLERABLE_LEAKAGE or (count == 2 and purity < SURELY and not fit.doubt):
+        leakage = _leakage(power(stft.spectra(outputs)).sum(0), found.alone)
+        if leakage < TOLERABLE_LEAKAGE or (count == 2 and found.purity < SURELY and not fit.doubt):
             return replace(fit, takes_turns=True)
     microphones = tuple(heard_at.tolist())
     model = Meeting(
@@ -75,7 +94,7 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOption
         options.denoise,
         np.full(count, MASKED_LEAKAGE),
         options.reference is not None,
-        covariances[order],
+        found.covariances[order],
         excerpt.gains,
     )
     window_s = stft.size / signal.rate
@@ -91,7 +110,6 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, options: SeparationOption
 
 
 def _balances(covariances: Complex, spectra: Complex) -> Real:
-    """(talker, channel): how each one's power is shared among the channels."""
     strengths = np.sqrt(power(spectra[JUDGED_BINS]).mean((1, 2)))
     balances: Real = np.einsum("sfmm,f->sm", covariances[:, JUDGED_BINS].real, strengths / strengths.sum()) + SMALL
     return balances

@@ -59,7 +59,8 @@ def follow_movement(signal: Signal, overall: Separation, refit: Refit, ordered: 
     fits = [fit_part(Span(signal, start, stop)) for start, stop in pairwise(edges)]
     main = int(np.diff(edges).argmax())
     schedule = Schedule(tuple(fit.model for fit in fits), tuple(changes), round(FADE_S * signal.rate), main)
-    return replace(fits[main], model=schedule, changes_s=tuple(change / signal.rate for change in changes))
+    changes_s = tuple(change / signal.rate for change in changes)
+    return replace(fits[main], model=schedule, changes_s=changes_s, miscount=overall.miscount)
 
 
 def _fit_like(other: Separation, refit: Refit, part: Signal) -> Separation | None:

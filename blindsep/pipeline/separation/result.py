@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from blindsep.dsp.parallel import Progress
 from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError
 from blindsep.models.base import Fit
 from blindsep.pipeline.prepare import Redundancy
+
+if TYPE_CHECKING:
+    from blindsep.meeting.diarisation import Miscount
 
 
 class Doubt(Enum):
@@ -55,8 +59,9 @@ class Separation(Fit):
     microphones: tuple[int, ...] = ()
     """The channel at which each output is heard."""
     quality_db: tuple[float | None, ...] = ()
-    """The estimated improvement of each output, or None for a track without a source."""
+    """The estimated improvement of each output, or None where there is no estimate to trust."""
     doubt: Doubt | None = None
+    miscount: "Miscount | None" = None
     learnt_from_s: float = 0.0
     """The length of the excerpt."""
     window_s: float = 0.0
@@ -82,7 +87,9 @@ class Separation(Fit):
     def run(self, signal: Signal, progress: Progress | None = None) -> tuple["Separation", Signal]:
         """This fit with what its model measured on the way, and the output."""
         done = self.model.run(signal, progress)
-        return replace(self, quality_db=done.gains_db or self.quality_db, findings=done.findings), done.signal
+        # An estimate takes each output for one whole source, and cannot see that it is two, or half of one.
+        quality_db = (None,) * done.signal.channels if self.miscount else done.gains_db or self.quality_db
+        return replace(self, quality_db=quality_db, findings=done.findings), done.signal
 
 
 class Obstacle(Enum):
