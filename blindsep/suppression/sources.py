@@ -14,6 +14,7 @@ from blindsep.suppression.suppressor import FINE_BINS, Observer, Residual, suppr
 
 MASKED_LEAKAGE = 0.1
 """The leakage to give for a filter that changes with every frame. The network has learnt to take it so."""
+SLIGHT_LEAKAGE, HEADROOM = 1e-3, 1.5  # after so good a filter, a small cut in the voice costs more than is gained
 NEGLIGIBLE = 1e-4  # a frame in which one side is this far under the other is left alone
 
 
@@ -66,7 +67,8 @@ def suppress_sources(
                 )
                 if observe:
                     observe(source, residual, frames)
-                errors[source] = suppress(residual, network, limit_db=limit_db, denoise=denoise)
+                headroom = HEADROOM if leakage[source] < SLIGHT_LEAKAGE else 1
+                errors[source] = suppress(residual, network, limit_db=limit_db, denoise=denoise, headroom=headroom)
                 spectra[:, frames] = residual.spectra
         if add_up and not denoise:
             claims = [power(spectra) + TINY for spectra in each]

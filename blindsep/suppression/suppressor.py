@@ -137,17 +137,16 @@ def suppress(
         network: trained on that kind of stage.
         limit_db: the most that a cell may be turned down.
         denoise: whether steady noise is unwanted too.
-        headroom: a factor on each gain, up to 1. It spares the cells that are mostly wanted.
+        headroom: a factor on each share, up to 1. It spares the cells that are mostly wanted.
     """
     least, error = max(0 if limit_db is None else 10 ** (-limit_db / 20), DEEPEST_DENOISING * denoise), 0.0
     for frames, shares in each_share(residual, network, VOICE_ALONE if denoise else WITH_TONE):
-        powers, rest, gains = residual.powers[frames], 1 - shares, shares
+        powers, gains = residual.powers[frames], shares if headroom == 1 else np.minimum(headroom * shares, 1)
         if not denoise:  # the tone under the leftover went with it, so as much of the leftover stays
             tone = np.minimum(1, residual.noise.swell[frames] * residual.noise.spectrum / (powers + TINY))
-            gains = np.sqrt(shares * shares + rest * rest * tone)
-        if least or headroom != 1:
-            gains = np.clip(headroom * gains, least, 1)
-        error += float(np.vdot(powers, shares * rest + (gains - shares) ** 2))
+            gains = np.sqrt(gains * gains + (1 - gains) ** 2 * tone)
+        gains = np.maximum(gains, least) if least else gains
+        error += float(np.vdot(powers, shares * (1 - shares) + (gains - shares) ** 2))
         residual.spectra[:, frames] *= gains
     return ENERGY_PER_CELL * error
 

@@ -118,7 +118,8 @@ def _balances(covariances: Complex, spectra: Complex) -> Real:
 def _are_close(balances: Real) -> bool:
     """The channels are in the talkers' order."""
     pairs = combinations(range(len(balances)), 2)
-    return all(balances[a, a] * balances[b, b] > CLOSE * balances[a, b] * balances[b, a] for a, b in pairs)
+    least = CLOSE if len(balances) == 2 else CLOSE / 2  # a dummy head can part two talkers so well, but never three
+    return all(balances[a, a] * balances[b, b] > least * balances[a, b] * balances[b, a] for a, b in pairs)
 
 
 def _fit_close_microphones(signal: Signal, own: list[int], options: SeparationOptions) -> Separation:
