@@ -57,7 +57,7 @@ def _describe_model(file: IO[bytes], name: str) -> dict[str, Any]:
         "rate": rate,
         "inputs": model.inputs,
         "outputs": model.outputs,
-        "lookahead_ms": round(1000 * model.lookahead / rate, 1),
+        "lookahead_ms": round(1000 * model.for_stream().lookahead / rate, 1),
     }
 
 

@@ -10,10 +10,10 @@ from blindsep.io.recording import Audio, paths_of
 from blindsep.io.stream import InputStream
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
-from blindsep.models.live import BLOCK_S, AnyFit, Follower, Learning
+from blindsep.models.live import AnyFit, Follower, Learning, Running
 from blindsep.words import describe_audio
 
-Beginning = Callable[[InputStream], tuple[AnyFit, Learning[AnyFit] | None, Callable[[AnyFit], Result]]]
+Beginning = Callable[[InputStream], tuple[AnyFit, Learning[AnyFit] | Running[AnyFit] | None, Callable[[AnyFit], Result]]]
 """Given the stream's rate and channels: the fit to start with, how to improve on it, and how to put it into words."""
 
 
@@ -26,15 +26,15 @@ def run_live(
         raise OptionError("--live takes one input that holds all channels, such as - for standard input.")
     delivery, stream = Delivery("live", output, [*paths, *others], "live"), InputStream(paths[0])
     first, learning, describe = begin(stream)
-    follower, block = Follower(first, stream.rate, learning), max(1, int(BLOCK_S * stream.rate))
+    follower = learning if isinstance(learning, Running) else Follower(first, stream.rate, learning)
 
     def conclude() -> Result:
-        found, delay_ms = describe(follower.fit), 1000 * (follower.delay + block) / stream.rate
+        found, delay_ms = describe(follower.fit), 1000 * (follower.delay + follower.block) / stream.rate
         heard = f"{describe_audio(stream.length, stream.rate)}, live with a delay of {delay_ms:.0f} ms"
         return replace(found, summary=f"{heard}: {found.summary}", evidence={**found.evidence, "delay_ms": delay_ms})
 
     with uninterrupted() as hold:  # Ctrl-C is how a live recording ends, so it ends only the input
-        blocks = follower.follow(stream.blocks(block, hold))
+        blocks = follower.follow(stream.blocks(follower.block, hold))
         result = delivery.stream(blocks, stream, first.model.outputs, hold, conclude)
     if stream.fault:
         raise InputError(f"{stream.fault} The {stream.length / stream.rate:.1f} s before that were kept.")

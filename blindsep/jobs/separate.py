@@ -30,14 +30,18 @@ from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
 from blindsep.jobs.tracks import channel_names, find_tracks, returned, side_by_side
 from blindsep.jobs.turns import add_turns
-from blindsep.limits import MAX_SOURCES, MIN_SEPARATION_S
-from blindsep.models.live import Learning
+from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
+from blindsep.models.live import Learning, Running
 from blindsep.pipeline.separation.absences import separate_around_absences
 from blindsep.pipeline.separation.choose import fit_separation
-from blindsep.pipeline.separation.live import begin_separation
+from blindsep.pipeline.separation.live import begin_separation, begin_tracks
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Separation
 from blindsep.words import counted, describe_audio
+
+NO_LIVE_SUPPRESSOR = (
+    f"With --live, --suppress and --denoise need --tracks, at most {MAX_ROOM_CHANNELS} channels, and no matrix --method."
+)
 
 
 @one_blas_thread()
@@ -69,8 +73,9 @@ def separate(
     if live and (fit_on or dereverb or channels is not None):
         raise OptionError("--live does not go with --fit-on, --dereverb or --channels.")
     limit_db = check_suppression(suppress, denoise)
-    if live and (suppress or denoise):
-        raise OptionError("--live has no suppressor, for --suppress or --denoise.")
+    cancels = tracks and method in ("auto", "room")
+    if live and (suppress or denoise) and not cancels:
+        raise OptionError(NO_LIVE_SUPPRESSOR)
     output = replace(as_output(output), turns=turns) if turns else as_output(output)
     if output.turns:
         check_turns_name(output.turns)
@@ -84,7 +89,7 @@ def separate(
         )
 
     if live:
-        return run_live(audio, output, partial(_begin_live, options_for))
+        return run_live(audio, output, partial(_begin_live, options_for, cancels))
 
     audio = files_of_recording(audio)
     delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
@@ -144,14 +149,26 @@ def separate(
 
 
 def _begin_live(
-    options_for: Callable[[str, list[int]], SeparationOptions], stream: InputStream
-) -> tuple[Separation, Learning[Separation], Callable[[Separation], Result]]:
+    options_for: Callable[[str, list[int]], SeparationOptions], cancels: bool, stream: InputStream
+) -> tuple[Separation, Learning[Separation] | Running[Separation], Callable[[Separation], Result]]:
     numbers = list(range(1, stream.channels + 1))
     options = options_for(stream.name, numbers)
     check_range("--sources", options.sources, 1, stream.channels, ", the microphones, with --live")
+    if cancels and stream.channels <= MAX_ROOM_CHANNELS:
+        running = begin_tracks(stream.rate, stream.channels, options)
+        return running.fit, running, partial(_describe_live_tracks, numbers, options.denoise)
+    if options.limit_db or options.denoise:
+        raise OptionError(NO_LIVE_SUPPRESSOR)
     if options.reference is not None:
         options = replace(options, sources=options.sources or stream.channels)
     return *begin_separation(stream.rate, stream.channels, options), partial(describe_separation, numbers=numbers)
+
+
+def _describe_live_tracks(numbers: list[int], denoise: bool, fit: Separation) -> Result:
+    found = describe_separation(fit, numbers, [f"channel {number}" for number in numbers])
+    if denoise and not fit.findings:  # the tracks are not as they were
+        return Result.of(fit, "no bleed found", found.evidence, found.notes)
+    return found
 
 
 def _check_against_channels(name: str, numbers: list[int], reference: int | None, on_tracks: int | None) -> None:

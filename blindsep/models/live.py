@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -31,6 +32,35 @@ class Learning(Generic[AnyFit]):
     """The most samples that a fitted model may look ahead."""
 
 
+@dataclass(frozen=True)
+class Running(Generic[AnyFit]):
+    """A filter that learns from each block as it plays it, and so needs no refit."""
+
+    step: Callable[[Real], Real]
+    """From `block` samples to as many, which are `delay` samples older."""
+    block: int
+    delay: int
+    found: Callable[[], AnyFit]
+
+    @property
+    def fit(self) -> AnyFit:
+        return self.found()
+
+    def follow(self, blocks: Iterable[Real]) -> Iterator[Real]:
+        """Turns a stream of blocks of any size into one of the same length."""
+        waiting = np.zeros((self.fit.model.inputs, 0), np.float32)
+        start, length = -self.delay, 0  # of the next output, and of the input so far
+        for block in chain(blocks, [None]):
+            length += 0 if block is None else block.shape[1]
+            ending = np.zeros((len(waiting), self.delay + self.block - 1), waiting.dtype)
+            waiting = np.hstack([waiting, ending if block is None else block])
+            while waiting.shape[1] >= self.block:
+                output = self.step(waiting[:, : self.block])[:, max(0, -start) : max(0, length - start)]
+                waiting, start = waiting[:, self.block :], start + self.block
+                if output.size:
+                    yield output
+
+
 class _History(Signal):
     """The latest samples of a stream, on the stream's timeline. Older ones read as silence."""
 
@@ -56,11 +86,12 @@ class _History(Signal):
 
 
 class Follower(Generic[AnyFit]):
-    """Turns a stream of blocks, each at most `BLOCK_S` long, into one of the same length."""
+    """Turns a stream of blocks, each at most `block` long, into one of the same length."""
 
     def __init__(self, fit: AnyFit, rate: int, learning: Learning[AnyFit] | None = None) -> None:
         self.fit, self._rate, self._learning = fit, rate, learning
         self.delay = learning.lookahead if learning else fit.model.lookahead
+        self.block = max(1, int(BLOCK_S * rate))
         self._memory = round(learning.memory_s * rate) if learning else 0
         self._history = _History(fit.model.inputs, rate, self._memory + fit.model.reach + self.delay + rate)
         self._playing, self._done = fit.model, 0

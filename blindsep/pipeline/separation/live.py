@@ -1,4 +1,8 @@
-"""Separates a stream: the ordinary fit on its last seconds, cut to a short delay, and renewed while that helps."""
+"""Separates a stream.
+
+Tracks go through the running canceller. Anything else gets the ordinary fit on its last seconds, cut to a short delay,
+and renewed while that helps.
+"""
 
 from dataclasses import replace
 
@@ -6,13 +10,13 @@ import numpy as np
 
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import InputError
-from blindsep.models.live import Learning
+from blindsep.models.live import Learning, Running
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.separation.choose import fit_separation
 from blindsep.pipeline.separation.comparison import contrast, in_the_order_of
 from blindsep.pipeline.separation.options import SeparationOptions
-from blindsep.pipeline.separation.result import Separation
+from blindsep.pipeline.separation.result import Filter, Separation
 
 MEMORY_S = 16
 INTERVAL_S = 2.0
@@ -21,6 +25,30 @@ JUDGED_S = 4
 HANDICAP_DB = 0.5
 EARLY_FITS, LATER_FITS = (1, 2, 4, 5, 6, 8), 5
 """In intervals: when the first fits start, and how far apart the rest are, which keeps the mean load low."""
+
+
+def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Running[Separation]:
+    """Each channel is a track. The fit's model is the canceller for files, which holds no taps and learns again."""
+    from blindsep.bleed.model import Debleed, FoundLeak
+    from blindsep.bleed.running_canceller import RunningCanceller
+
+    canceller = RunningCanceller(channels, rate, limit_db=options.limit_db, denoise=options.denoise)
+    microphones, remix = tuple(range(channels)), np.zeros((channels, channels))
+    tracks = tuple((channel,) for channel in microphones)
+    model = Debleed(rate, microphones, options.limit_db, options.denoise, tracks, remix, (), is_late=True)
+
+    def found() -> Separation:
+        return Separation(
+            model,
+            method="room",
+            sources=channels,
+            filter=Filter.FOLLOWING,
+            microphones=microphones,
+            quality_db=(None,) * channels,
+            findings=tuple(FoundLeak(*pair, delay_s) for pair, delay_s in canceller.delays_s.items()),
+        )
+
+    return Running(canceller.step, canceller.stft.hop, canceller.delay, found)
 
 
 def begin_separation(rate: int, channels: int, options: SeparationOptions) -> tuple[Separation, Learning[Separation]]:
