@@ -11,7 +11,7 @@ import numpy as np
 
 from blindsep.bleed.running_filter import TAPS, LeakFilter
 from blindsep.bleed.running_leaks import LATEST_S, Heard, LeakFinder
-from blindsep.dsp.arrays import SILENT_POWER, SMALL, TINY, Complex, Real, power
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Real, power
 from blindsep.dsp.bands import VOICE, bands_of
 from blindsep.dsp.delay_track import ACOUSTIC_S
 from blindsep.dsp.stft import Stft
@@ -27,6 +27,7 @@ CAUTION, CAUTION_IN_SPEECH = 3.5, 0.7  # factors on the leftover. Bleed is heard
 PRESENT, SHARPNESS = 1.45, 5  # the mean over bands of log(1 + level / unwanted) that is as likely speech as not
 OUTLIER = 10.0  # a band that is this many times its prediction holds the track's own sound
 VARIANCE_DECAY = 0.8  # for the Kalman filter, which trusts a chance dip in a single frame too much
+LARGEST_RISE = 2.0  # a band that comes out louder than this has a wrong filter, and goes back towards the input
 JUMP_S = 0.015  # a call's buffer changes by 20 ms or more, and its filter then starts afresh
 
 
@@ -73,10 +74,12 @@ class RunningCanceller:
         return output
 
     def _admit(self, pair: tuple[int, int], heard: Heard) -> None:
-        """A near leak keeps its filter, since another delay is then only a reflection."""
+        """A near leak keeps its filter, since another delay is then only a reflection, or a sound that is repeated."""
         known = self.delays_s.get(pair)
-        if known is None or (max(known, heard.delay_s) > ACOUSTIC_S and abs(heard.delay_s - known) > JUMP_S):
-            self._filters[pair] = LeakFilter(max(0, heard.delay_s / self._hop_s), heard.coupling, self._bins, self._bands)
+        if known is None or (known > ACOUSTIC_S and abs(heard.delay_s - known) > JUMP_S):
+            self._filters[pair] = LeakFilter(
+                max(0, heard.delay_s / self._hop_s), heard.coupling, self._bins, self._bands
+            )
             self.delays_s[pair] = heard.delay_s
 
     def _cleaned(self, spectra: Complex) -> Complex:
@@ -100,6 +103,8 @@ class RunningCanceller:
             own[:, 0] = errors * (voice / (voice + unwanted))
         leftover *= CAUTION + presence * (CAUTION_IN_SPEECH - CAUTION)
         cleaned: Complex = errors * self._gains(powers, voice, leftover)
+        rises = bands.means(power(cleaned)) / (LARGEST_RISE * bands.means(power(spectra)) + SMALL * levels + TINY)
+        cleaned += (spectra - cleaned) * bands.at_bins(1 - 1 / rises.clip(1))
 
         self._variances += (1 - VARIANCE_DECAY) * (powers + tone - self._variances)
         surprises = (1 - presence) * (ratios.clip(max=OUTLIER) - 1) / (1 + (ratios / OUTLIER) ** 2)

@@ -9,20 +9,24 @@ its weights take one step towards the Itakura-Saito optimum in each frame. Frame
 
 import numpy as np
 
-from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Real, power
+from blindsep.dsp.arrays import SILENT_POWER, Complex, Real, power
 from blindsep.dsp.bands import Bands
 from blindsep.suppression.leftover import PLAYED
 
-TAPS = 10  # 16 gain nothing on people who sway
+TAPS = 10  # more gain nothing on people who sway
 FIRST_DOUBT, DOUBT_DECAY = 0.5, 0.6  # h's variance at the start: as a part of the coupling, and from tap to tap
 COMMON_DRIFT = 3e-3  # what a frame adds to it, as a part of h: a sway turns all taps together
 OWN_DRIFT = 1e-4  # and each reflection a little on its own
+MOST_DOUBT = 10.0  # times the first. In a bin that the source never sounds in, it would grow without end
+LEAST_SIZE = 0.01  # of the first doubt, so that a tap of 0 drifts too
 DECAYS = np.array([[0.5], [0.85]], np.float32)  # the reverberation of a dead room, and of a hall
 FIRST_WEIGHTS = np.array([[0.1], [0.1], [0.03], [0.01]], np.float32)
 """As parts of the coupling: for the source's power, its two tails, and a loudspeaker's distortion."""
 LOUDEST_DECAY = 0.9999  # a loudspeaker stays as it is, but one knock must not count for ever
 STEP = 0.07  # on the log of a weight, which then settles within a few syllables
-WEIGHT_RANGE = 1e-2, 100.0  # times the first. A weight that sank further would take too long to come back
+LEAST_WEIGHT = 0.01  # times the first. One that sank further would take too long to come back
+MOST_WEIGHTS = np.array([[1], [1], [0.3], [1]], np.float32)
+"""As parts of the coupling. More would be the target's own sound, taken for a leak where both always sound."""
 
 
 class LeakFilter:
@@ -36,8 +40,8 @@ class LeakFilter:
         self._doubts = doubts.astype(np.float32)
         self._taps = np.zeros((bins, TAPS), np.complex64)
         self._covariance = np.tile(np.diag(doubts).astype(np.complex64), (bins, 1, 1))
-        self._first_weights = np.float32(coupling) * FIRST_WEIGHTS
-        self._weights = np.tile(self._first_weights, bands.count)
+        self._weights = np.tile(coupling * FIRST_WEIGHTS, bands.count)
+        self._bounds = coupling * LEAST_WEIGHT * FIRST_WEIGHTS, coupling * MOST_WEIGHTS
         self._bin_weights = bands.at_bins(self._weights)
         self._bases = np.zeros_like(self._bin_weights)
         self._loudest = SILENT_POWER
@@ -52,7 +56,7 @@ class LeakFilter:
         played = float((self._bases[1] + before + power(self._source[0]) * bool(self._skipped)) @ self._played)
         self._loudest = max(played, LOUDEST_DECAY * self._loudest)
         self._bases[3] = played * (played / self._loudest)  # it grows faster than the sound
-        self._before = before
+        self._before: Real = before
 
     def predict(self) -> tuple[Complex, Real]:
         """The leak in the filtered bins, and the power that is left of it in all."""
@@ -71,7 +75,7 @@ class LeakFilter:
         """
         parts = self._weights * self._bands.means(self._bases) / expected
         self._weights *= np.exp(STEP * surprises * parts)
-        self._weights = self._weights.clip(*(self._first_weights * bound for bound in WEIGHT_RANGE))
+        self._weights = self._weights.clip(*self._bounds)
         self._bin_weights = self._bands.at_bins(self._weights)
 
         source, covariance = self._source[:, : self._bins].T, self._covariance
@@ -79,9 +83,8 @@ class LeakFilter:
         scales = (np.einsum("ft,ft->f", gains, source).real.clip(0) + variances[: self._bins]) ** -0.5
         gains *= scales[:, None]
         self._taps += gains * (errors[: self._bins] * scales)[:, None]
-        # In a bin that the source never sounds in, the doubt would grow without end.
         diagonal = np.einsum("ftt->ft", covariance)
-        may_drift = diagonal.real.sum(1, keepdims=True) < 10 * self._doubts.sum()
+        may_drift = diagonal.real.sum(1, keepdims=True) < MOST_DOUBT * self._doubts.sum()
         drift = self._taps * may_drift * COMMON_DRIFT**0.5
         covariance += np.stack([drift, -gains], 2) @ np.stack([drift, gains], 1).conj()
-        diagonal += OWN_DRIFT * may_drift * (power(self._taps) + 0.01 * self._doubts + SMALL**2)
+        diagonal += OWN_DRIFT * may_drift * (power(self._taps) + LEAST_SIZE * self._doubts)

@@ -23,17 +23,18 @@ from blindsep.dsp.stft import Stft
 LATEST_S = 1.0
 LOW_HZ, TOP_HZ = 110, 4000  # above rumble, and as far up as a sway leaves the phase alone
 BLOCK_FRAMES, STEP_FRAMES = 16, 4  # a syllable shows a leak, and each step that it goes unseen is heard
-SIGNIFICANT = 7.5  # in standard deviations. Unrelated voices reach 6 in some of the many blocks
+SIGNIFICANT = 7.5  # in standard deviations. Higher finds a leak later, and lower finds chance matches
 OVER_TONE = 8.0  # cells under this multiple of the tone count less, so that a fan is no source
 LEAST_POWER = 0.02  # added to a whitened block's, which is near 1, so that silence matches nothing
 PURE = 0.8  # the correlation above which two tracks hold one sound and nothing else
-LEAST_REPEATS = 2  # of a lag. A held note matches at a new one in each block
+LEAST_REPEATS, CHANGES = 2, 4  # of a lag, and one more for each 4 changes of it: held notes match at any lag
 SURE_REPEATS = 6  # for one that is late or the wrong way round. A chance match lasts as long as one block
 INSTANT_S, APART_S = 1.5e-4, 1e-3  # a lag through a wire, and the least between close microphones: 34 cm of air
+# Levels are natural logarithms of power.
 LOUDER = 0.7  # 3 dB, which the microphones of an array seldom differ by
 USUAL_COUPLING = 0.1  # a first block may hold double talk, and too high a guess would cost the target its voice
-MOST_RATIO = 14.0  # 60 dB
-TWO_OWNERS = 2.8  # 12 dB between the extremes. Levels are natural logarithms of power
+MOST_RATIO = 14.0  # 60 dB, past which a leak is under any tone
+TWO_OWNERS = 2.8  # 12 dB between the extremes, or level hardly tells the owner.
 
 
 class Match(NamedTuple):
@@ -58,16 +59,17 @@ class _Pair:
     """What two tracks have shown so far."""
 
     def __init__(self, match: Match) -> None:
-        self.latest, self.repeats = match, 0
+        self.latest, self.repeats, self.changes = match, 0, 0
         self.extremes: list[Match] = []
 
     def hear(self, match: Match) -> int:
         """1 if the sound is the first track's, -1 if it is the second's, and 0 in doubt."""
         self.repeats = self.repeats + 1 if abs(match.lag_s - self.latest.lag_s) < SAME_PATH_S[0] else 1
+        self.changes += self.repeats == 1
         self.latest, earlier = match, int(np.sign(match.lag_s))
         if abs(match.lag_s) > ACOUSTIC_S:
             return earlier * (self.repeats >= SURE_REPEATS)
-        if self.repeats < LEAST_REPEATS:
+        if self.repeats < min(LEAST_REPEATS + self.changes // CHANGES, SURE_REPEATS):
             return 0
         low, high = self.extremes = [extreme([*self.extremes, match]) for extreme in (min, max)]
         # A voice over a leak moves the ratio too, but not the lag.
@@ -137,7 +139,9 @@ class LeakFinder:
         peaks, lags, correlations = np.zeros((3, len(block), len(block)))
         for source, spectrum in enumerate(past):
             products = np.fft.irfft(spectrum * present, norm="ortho")[:, size - self._block :: -1] * size**0.5
-            scales = np.sqrt(energies[source] + LEAST_POWER * self._block) * np.sqrt(energies[:, :1] + LEAST_POWER * self._block)
+            scales = np.sqrt(energies[source] + LEAST_POWER * self._block) * np.sqrt(
+                energies[:, :1] + LEAST_POWER * self._block
+            )
             scores = np.abs(products) / scales
             spread = np.sqrt(np.mean(scores**2, 1)).clip(self._block**-0.5)
             lags[source], correlations[source] = scores.argmax(1) / self._rate, scores.max(1)

@@ -13,7 +13,9 @@ from blindsep.jobs.result import Output, Result
 from blindsep.models.live import AnyFit, Follower, Learning, Running
 from blindsep.words import describe_audio
 
-Beginning = Callable[[InputStream], tuple[AnyFit, Learning[AnyFit] | Running[AnyFit] | None, Callable[[AnyFit], Result]]]
+Beginning = Callable[
+    [InputStream], tuple[AnyFit, Learning[AnyFit] | Running[AnyFit] | None, Callable[[AnyFit], Result]]
+]
 """Given the stream's rate and channels: the fit to start with, how to improve on it, and how to put it into words."""
 
 

@@ -34,13 +34,14 @@ from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.live import Learning, Running
 from blindsep.pipeline.separation.absences import separate_around_absences
 from blindsep.pipeline.separation.choose import fit_separation
-from blindsep.pipeline.separation.live import begin_separation, begin_tracks
+from blindsep.pipeline.separation.live import LiveTracks, begin_separation, begin_tracks
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Separation
 from blindsep.words import counted, describe_audio
 
 NO_LIVE_SUPPRESSOR = (
-    f"With --live, --suppress and --denoise need --tracks, at most {MAX_ROOM_CHANNELS} channels, and no matrix --method."
+    "--live has no suppressor here, for --suppress or --denoise. "
+    f"It has one with --tracks, on up to {MAX_ROOM_CHANNELS} channels, by --method auto or room."
 )
 
 
@@ -167,7 +168,11 @@ def _begin_live(
 def _describe_live_tracks(numbers: list[int], denoise: bool, fit: Separation) -> Result:
     found = describe_separation(fit, numbers, [f"channel {number}" for number in numbers])
     if denoise and not fit.findings:  # the tracks are not as they were
-        return Result.of(fit, "no bleed found", found.evidence, found.notes)
+        found = Result.of(fit, "no bleed found", found.evidence, found.notes)
+    if isinstance(fit, LiveTracks) and fit.joined:
+        pairs = ", ".join(f"{numbers[first]} and {numbers[second]}" for first, second in fit.joined)
+        note = f"channels {pairs} share a sound with no delay, which stays; to unmix it, try --method matrix"
+        found = replace(found, notes=(*found.notes, note))
     return found
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import select
 import signal
@@ -12,6 +13,7 @@ import soundfile
 
 from blindsep.io.pcm import ENCODINGS
 from blindsep.io.wav import make_header
+from tests.conversations import gain_db, podcast, recorded
 from tests.signals import RATE, convolved, read, room_response, snr, voices, write
 
 FLOAT, PIECE = ENCODINGS["float"], RATE // 20
@@ -19,8 +21,8 @@ SOURCES = voices(2, 18)
 LATE = slice(10 * RATE, None)
 
 
-def paced(words, audio):
-    """Sends 50 ms at a time, and no more until all but 300 ms of what was sent has come back."""
+def paced(words, audio, delay_s=0.3):
+    """Sends 50 ms at a time, and no more until all but `delay_s` of what was sent has come back."""
     header, data = make_header(RATE, 2, FLOAT, None), b""
     with subprocess.Popen(
         ["blindsep", *words, "--live", "-", "-q"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
@@ -28,7 +30,7 @@ def paced(words, audio):
         process.stdin.write(header)
         for start in range(0, audio.shape[1], PIECE):
             process.stdin.write(FLOAT.encode(audio[:, start : start + PIECE]))
-            while len(data) < len(header) + 8 * (start + PIECE - 0.3 * RATE):
+            while len(data) < len(header) + 8 * (start + PIECE - delay_s * RATE):
                 assert select.select([process.stdout], [], [], 60)[0], "the output waits for more input"
                 data += (chunk := os.read(process.stdout.fileno(), 2**16))
                 assert chunk, "the output ended early"
@@ -48,6 +50,27 @@ def test_a_room_is_separated_as_it_arrives(folder):
     output = paced(["separate"], mix)
     assert output.shape == mix.shape and snr(output[:, :RATE], mix[:, :RATE]) > 100
     assert snr(output[:, LATE], truth[:, LATE]) > snr(mix, truth) + 12
+
+
+def test_tracks_are_cleaned_within_50_ms(folder):
+    mix = recorded(podcast())
+    assert gain_db(paced(["separate", "--tracks"], mix, 0.05)[1], mix[1], podcast()[1, 1]) > 6
+
+
+def test_live_tracks_save_a_model_whose_delay_info_knows(shell):
+    write("in.wav", mix := recorded(podcast()))
+    said = json.loads(shell("blindsep separate --live --tracks in.wav -o o.wav --save-model m.npz --json").stdout)
+    assert said["delay_ms"] == 45 and len(said["leaks"]) == 2 and said["quality_db"] == [None, None]
+    shell("blindsep apply m.npz in.wav -o again.wav")
+    assert gain_db(read("again.wav")[1], mix[1], podcast()[1, 1]) > 10
+    assert json.loads(shell("blindsep info m.npz --json").stdout)["lookahead_ms"] == 1300
+
+
+def test_live_tracks_say_what_they_left(shell):
+    write("in.wav", SOURCES[0, : 2 * RATE] * [[1], [0.5]])
+    said = shell("blindsep separate --live --tracks in.wav -o o.wav").stderr
+    assert "as they were" in said and "channels 1 and 2 share a sound with no delay" in said
+    assert "as they were" not in shell("blindsep separate --live --tracks --denoise in.wav -o d.wav").stderr
 
 
 def test_an_echo_is_removed_as_it_arrives(folder):
@@ -79,6 +102,8 @@ def test_a_live_stream_turns_down_and_never_clips(shell):
         ("--live in.flac -o o.wav", 1, "plain WAV"),
         ("--live mono.wav -o o.wav", 1, "one channel"),
         ("--live in.wav", 2, ".wav file"),
+        ("--live in.wav -o o.wav --denoise", 2, "no suppressor"),
+        ("--live in.wav -o o.wav --tracks --method matrix --suppress 6", 2, "no suppressor"),
     ],
 )
 def test_what_cannot_stream_is_refused(shell, line, status, cause):

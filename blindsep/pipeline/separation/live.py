@@ -4,7 +4,7 @@ Tracks go through the running canceller. Anything else gets the ordinary fit on 
 and renewed while that helps.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,12 @@ EARLY_FITS, LATER_FITS = (1, 2, 4, 5, 6, 8), 5
 """In intervals: when the first fits start, and how far apart the rest are, which keeps the mean load low."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class LiveTracks(Separation):
+    joined: tuple[tuple[int, int], ...]
+    """The pairs of channels that held one sound with no delay, which the canceller leaves in both."""
+
+
 def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Running[Separation]:
     """Each channel is a track. The fit's model is the canceller for files, which holds no taps and learns again."""
     from blindsep.bleed.model import Debleed, FoundLeak
@@ -38,7 +44,7 @@ def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Runnin
     model = Debleed(rate, microphones, options.limit_db, options.denoise, tracks, remix, (), is_late=True)
 
     def found() -> Separation:
-        return Separation(
+        return LiveTracks(
             model,
             method="room",
             sources=channels,
@@ -46,6 +52,7 @@ def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Runnin
             microphones=microphones,
             quality_db=(None,) * channels,
             findings=tuple(FoundLeak(*pair, delay_s) for pair, delay_s in canceller.delays_s.items()),
+            joined=tuple(sorted(pair for pair in canceller.joined if pair[0] < pair[1])),
         )
 
     return Running(canceller.step, canceller.stft.hop, canceller.delay, found)
