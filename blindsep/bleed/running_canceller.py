@@ -19,7 +19,7 @@ from blindsep.models.segmented import LARGEST_CHANGE
 from blindsep.suppression.running_noise import RunningNoise
 from blindsep.suppression.suppressor import DEEPEST_DENOISING
 
-WINDOW_S = 0.042  # the delay. Rounded up to a fast size, it stays under 50 ms
+WINDOW_S = 0.04  # the delay. With the pipe's and the work's own, it stays under 50 ms
 CANCELLED_HZ = 8000  # as in a file: above, only the suppressor helps
 ROUNDS = 2  # the first only finds whose the present frame is. A third gains nothing
 MEMORY = 0.7  # the last frame's part in the own sound's variance. More would blunt the onsets
@@ -61,8 +61,8 @@ class RunningCanceller:
         stft, hop = self.stft, self.stft.hop
         self._heard = np.hstack([self._heard[:, hop:], samples], dtype=np.float32)
         spectra = np.fft.rfft(self._heard * stft.window, norm="ortho")
-        for pair, heard in self._finder.hear(spectra, self._noise.spectrum).items():
-            self._admit(pair, heard)
+        for pair, leak in self._finder.hear(spectra, self._noise.spectrum).items():
+            self._admit(pair, leak)
         for pair in self._filters.keys() & self.joined:
             del self._filters[pair], self.delays_s[pair]
         self._change += np.fft.irfft(self._cleaned(spectra) - spectra, norm="ortho") * stft.dual_window
@@ -108,7 +108,7 @@ class RunningCanceller:
 
         self._variances += (1 - VARIANCE_DECAY) * (powers + tone - self._variances)
         surprises = (1 - presence) * (ratios.clip(max=OUTLIER) - 1) / (1 + (ratios / OUTLIER) ** 2)
-        is_live = spectra.any(1)  # a muted track says nothing of its leaks
+        is_live = np.count_nonzero(spectra, axis=1) > 0  # a muted track says nothing of its leaks
         for (source, target), leak in self._filters.items():
             if is_live[target] and leak.is_above(tone[source]):
                 leak.learn(errors[target], self._variances[target], surprises[target], expected[target])

@@ -4,7 +4,7 @@
 
 h is the state of a Kalman filter (after Enzner and Vary 2006). The target's own sound is the observation noise, so h
 all but stops in double talk. The leftover is a weighted sum of the source's powers, as in `suppression.leftover`, and
-its weights take one step towards the Itakura-Saito optimum in each frame. Frames are about 15 ms apart.
+its weights take one step towards the Itakura-Saito optimum in each frame. Frames are about 13 ms apart.
 """
 
 import numpy as np

@@ -14,7 +14,7 @@ FIRST_ALONE, SECOND_ALONE = span(1, 2.9), span(8.6, 10.3)
 def cleaned(tracks, rate=RATE, pieces=1, **options):
     running = begin_tracks(rate, len(tracks), SeparationOptions(**options))
     output = np.hstack(list(running.follow(np.array_split(tracks.astype(np.float32), pieces, axis=1))))
-    return output, {(source, target): delay_s for source, target, delay_s in running.fit.findings}
+    return output, {(leak.source, leak.target): leak.delay_s for leak in running.fit.findings}
 
 
 @pytest.mark.parametrize("gains", [[[1], [1]], [[1e-3], [3e-3]]])

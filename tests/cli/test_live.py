@@ -60,7 +60,7 @@ def test_tracks_are_cleaned_within_50_ms(folder):
 def test_live_tracks_save_a_model_whose_delay_info_knows(shell):
     write("in.wav", mix := recorded(podcast()))
     said = json.loads(shell("blindsep separate --live --tracks in.wav -o o.wav --save-model m.npz --json").stdout)
-    assert said["delay_ms"] == 45 and len(said["leaks"]) == 2 and said["quality_db"] == [None, None]
+    assert said["delay_ms"] < 42 and len(said["leaks"]) == 2 and said["quality_db"] == [None, None]
     shell("blindsep apply m.npz in.wav -o again.wav")
     assert gain_db(read("again.wav")[1], mix[1], podcast()[1, 1]) > 10
     assert json.loads(shell("blindsep info m.npz --json").stdout)["lookahead_ms"] == 1300

@@ -51,7 +51,7 @@ def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Runnin
             filter=Filter.FOLLOWING,
             microphones=microphones,
             quality_db=(None,) * channels,
-            findings=tuple(FoundLeak(*pair, delay_s) for pair, delay_s in canceller.delays_s.items()),
+            findings=tuple(FoundLeak(a, b, delay_s, False) for (a, b), delay_s in canceller.delays_s.items()),
             joined=tuple(sorted(pair for pair in canceller.joined if pair[0] < pair[1])),
         )
 
