@@ -64,7 +64,7 @@ class RunningCanceller:
         for pair, leak in self._finder.hear(spectra, self._noise.spectrum).items():
             self._admit(pair, leak)
         for pair in self._filters.keys() & self.joined:
-            del self._filters[pair], self.delays_s[pair]
+            del self._filters[pair]
         self._change += np.fft.irfft(self._cleaned(spectra) - spectra, norm="ortho") * stft.dual_window
         heard, change = self._heard[:, :hop], self._change[:, :hop]
         self._change = np.hstack([self._change[:, hop:], np.zeros_like(change)])
