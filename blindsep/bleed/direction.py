@@ -9,10 +9,12 @@ import numpy as np
 from blindsep.bleed.leak_filter import retimed
 from blindsep.bleed.track import Track
 from blindsep.dsp.arrays import TINY, Complex, Real, power
+from blindsep.dsp.parallel import slices
 from blindsep.dsp.smoothing import moving_mean
 
 BINS = slice(8, 288, 2)  # from 110 Hz to 4 kHz
-STEPS = 4
+STEPS, FADER_FRAMES = 4, 40
+LEAST_EVIDENCE, ONE_WAY = 0.1, 9  # a bed shows over ten times as much one way as the other, and crosstalk under six
 FLOOR = 1e-4  # of a bin's mean power, so that digital silence has no say
 LEAD_WORTH = 0.5  # in nats for each cell: what it counts to be first by more than any room explains
 
@@ -26,11 +28,26 @@ def is_original(source: Track, target: Track, delays_s: Real, is_near: bool) -> 
     return bool(_evidence(ours, theirs) - _evidence(theirs, ours) + lead > 0)
 
 
-def _evidence(source: Complex, target: Complex) -> float:
-    """The gain in log-likelihood for each cell from one tap in each bin, by reweighted least squares."""
-    floor, played, products = FLOOR * power(target).mean(0) + 1e-12, power(source), target * source.conj()
+def is_mixed_into(source: Track, target: Track) -> bool:
+    """Whether the source is in the target at once, by a fader that may move, and the target is not in the source."""
+    ours, theirs = (track.spectra[track.loudest, :, BINS] for track in (source, target))
+    there, back = _by_a_fader(ours, theirs), _by_a_fader(theirs, ours)
+    return there > max(LEAST_EVIDENCE, ONE_WAY * back)
+
+
+def _by_a_fader(source: Complex, target: Complex) -> float:
+    """`_evidence` for one real gain in each second."""
+    floor, seconds = FLOOR * power(target).mean(0) + 1e-12, slices(len(source), FADER_FRAMES)
+    return float(np.mean([_evidence(source[at], target[at], floor, is_flat=True) for at in seconds]))
+
+
+def _evidence(source: Complex, target: Complex, floor: Real | None = None, is_flat: bool = False) -> float:
+    """The gain in log-likelihood for each cell from one tap in each bin, or for all, by reweighted least squares."""
+    floor = FLOOR * power(target).mean(0) + 1e-12 if floor is None else floor
+    played, products, axis = power(source), target * source.conj(), None if is_flat else 0
+    products = products.real if is_flat else products
     variances = before = moving_mean(power(target), 3, 0) + floor
     for _ in range(STEPS):
-        taps = (products / variances).sum(0) / ((played / variances).sum(0) + TINY)
+        taps = (products / variances).sum(axis) / ((played / variances).sum(axis) + TINY)
         variances = moving_mean(power(target - taps * source), 3, 0) + floor
     return float(np.log(before / variances).mean())

@@ -11,7 +11,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from blindsep.bleed.direction import is_original
+from blindsep.bleed.direction import is_mixed_into, is_original
 from blindsep.bleed.track import Track
 from blindsep.dsp.arrays import SMALL, TINY, Mask, Real, logistic, power, quantile
 from blindsep.dsp.bands import VOICE
@@ -115,6 +115,11 @@ def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Seque
             ratio = _ratio(tracks[source], tracks[target], float(np.median(delays_s)))
             gap, midpoint = float(gaps[source, target]), midpoints[source, target]
             leaks[source, target] = Leak(delays_s, gap, ratio, midpoint, ~muted[target])
+    # A fader that moves gives the ratio of levels two extremes, as if each track had a sound of its own.
+    for (into, bed), leak in list(leaks.items()):
+        if abs(leak.delay_s) < SAME_PATH_S[0] / 2 and is_mixed_into(tracks[bed], tracks[into]):
+            del leaks[into, bed]
+            leaks.setdefault((bed, into), Leak(-leak.delays_s, leak.gap, -leak.ratio, -leak.midpoint, ~muted[into]))
     for first, second in combinations(range(len(tracks)), 2):
         there, back = leaks.get((first, second)), leaks.get((second, first))
         are_mono = len(tracks[first].spectra) == len(tracks[second].spectra) == 1

@@ -75,6 +75,16 @@ def test_the_estimate_for_a_bed_is_of_the_whole_track(fault):
     assert gain > 55 or fault != "the voice ends first"
 
 
+@pytest.mark.parametrize("fader", [([8, 12], [1, 0]), ([7, 7.01], [1, 0]), ([2, 3, 11, 12], [1, 0.15, 0.15, 1])])
+def test_a_bed_whose_fader_moves_is_itself_untouched(fader):
+    notes = np.random.default_rng(0).uniform(110, 440, (3, 60)).repeat(RATE // 3, 1)[:, : len(NEAR)]
+    turns = 2 * np.pi * np.cumsum(notes, 1) / RATE
+    bed = (0.02 * sum(np.sin(order * turns).sum(0) / order for order in range(1, 12))).astype(np.float32)
+    mixed = NEAR + np.interp(np.arange(len(bed)) / RATE, *fader) * bed
+    outputs = cleaned(mixed, bed).audio
+    assert snr(outputs[1], bed) > 100 and gain_db(outputs[0], mixed, NEAR) > -0.1
+
+
 def test_there_is_no_estimate_for_a_track_that_was_cleaned_only_in_part():
     result = cleaned(NEAR + BED, BED[span(0, 10)])
     assert result.evidence["quality_db"] == [None, 0] and "track.1 unknown" in result.summary
