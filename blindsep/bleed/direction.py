@@ -14,7 +14,7 @@ from blindsep.dsp.smoothing import moving_mean
 
 BINS = slice(8, 288, 2)  # from 110 Hz to 4 kHz
 STEPS, FADER_FRAMES = 4, 40
-LEAST_EVIDENCE, ONE_WAY = 0.1, 9  # a bed shows over ten times as much one way as the other, and crosstalk under six
+LEAST_EVIDENCE, ONE_WAY = 0.1, 50  # in crosstalk each way is the likelier at times, and for a bed only one
 FLOOR = 1e-4  # of a bin's mean power, so that digital silence has no say
 LEAD_WORTH = 0.5  # in nats for each cell: what it counts to be first by more than any room explains
 
@@ -31,14 +31,14 @@ def is_original(source: Track, target: Track, delays_s: Real, is_near: bool) -> 
 def is_mixed_into(source: Track, target: Track) -> bool:
     """Whether the source is in the target at once, by a fader that may move, and the target is not in the source."""
     ours, theirs = (track.spectra[track.loudest, :, BINS] for track in (source, target))
-    there, back = _by_a_fader(ours, theirs), _by_a_fader(theirs, ours)
-    return there > max(LEAST_EVIDENCE, ONE_WAY * back)
+    lead = _by_a_fader(ours, theirs) - _by_a_fader(theirs, ours)
+    return bool(lead.clip(0).mean() > max(LEAST_EVIDENCE, ONE_WAY * (-lead).clip(0).mean()))
 
 
-def _by_a_fader(source: Complex, target: Complex) -> float:
+def _by_a_fader(source: Complex, target: Complex) -> Real:
     """`_evidence` for one real gain in each second."""
     floor, seconds = FLOOR * power(target).mean(0) + 1e-12, slices(len(source), FADER_FRAMES)
-    return float(np.mean([_evidence(source[at], target[at], floor, is_flat=True) for at in seconds]))
+    return np.array([_evidence(source[at], target[at], floor, is_flat=True) for at in seconds])
 
 
 def _evidence(source: Complex, target: Complex, floor: Real | None = None, is_flat: bool = False) -> float:

@@ -80,7 +80,9 @@ class Segmented(Model):
 
     def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
         affordable_s = np.clip(SEGMENT_VALUES / (signal.channels * signal.rate), SHORTEST_SEGMENT_S, SEGMENT_S)
-        segments = slices(signal.length, round(affordable_s * signal.rate)) if signal.length else []
+        count = -(-signal.length // round(affordable_s * signal.rate))
+        count += count % 2 * (count > 4)  # an odd one out would leave a core idle
+        segments = slices(signal.length, -(-signal.length // count)) if count else []
         changes, errors, findings = np.zeros(self.outputs), np.zeros(self.outputs), list[object]()
         fade = round(FADE_S * signal.rate)
 
