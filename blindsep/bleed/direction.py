@@ -14,6 +14,7 @@ from blindsep.dsp.smoothing import moving_mean
 
 BINS = slice(8, 288, 2)  # from 110 Hz to 4 kHz
 STEPS, FADER_FRAMES = 4, 40
+ONE_SOUND = 1.5  # where each explains this much of the other, one sound is alone, and shows no direction
 LEAST_EVIDENCE, ONE_WAY = 0.1, 50  # in crosstalk each way is the likelier at times, and for a bed only one
 FLOOR = 1e-4  # of a bin's mean power, so that digital silence has no say
 LEAD_WORTH = 0.5  # in nats for each cell: what it counts to be first by more than any room explains
@@ -31,7 +32,8 @@ def is_original(source: Track, target: Track, delays_s: Real, is_near: bool) -> 
 def is_mixed_into(source: Track, target: Track) -> bool:
     """Whether the source is in the target at once, by a fader that may move, and the target is not in the source."""
     ours, theirs = (track.spectra[track.loudest, :, BINS] for track in (source, target))
-    lead = _by_a_fader(ours, theirs) - _by_a_fader(theirs, ours)
+    there, back = _by_a_fader(ours, theirs), _by_a_fader(theirs, ours)
+    lead = (there - back) * (np.minimum(there, back) < ONE_SOUND)
     return bool(lead.clip(0).mean() > max(LEAST_EVIDENCE, ONE_WAY * (-lead).clip(0).mean()))
 
 

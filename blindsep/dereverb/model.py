@@ -14,7 +14,7 @@ from blindsep.models.base import Model
 from blindsep.models.segmented import Cleaned, InPlace
 
 MOST_MICROPHONES = 2  # with more, WPE leaves so little of a room that suppressing it costs more than it gains
-HEADROOM = 1.15, 1.6  # for one microphone and for several, where WPE leaves less than the network expects
+HEADROOM = 1.15, 3.0  # for one microphone and for several, where WPE leaves less than the network expects
 BLOCK_S, QUIETEST = 0.05, 0.1
 ROUNDING = 1e-10  # of a channel's power: a filter that changes less has only passed it through a transform
 
