@@ -55,6 +55,11 @@ class Segmented(Model):
         """Learns from `heard`, which is the signal from `start` on, and gives the output there."""
 
     @property
+    def segment_s(self) -> float:
+        """The longest that a segment may be."""
+        return SEGMENT_S
+
+    @property
     def margin_s(self) -> float:
         """How much of its neighbours a segment needs on each side."""
         return 2 * FADE_S
@@ -79,7 +84,7 @@ class Segmented(Model):
         return self.run(signal).signal
 
     def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
-        affordable_s = np.clip(SEGMENT_VALUES / (signal.channels * signal.rate), SHORTEST_SEGMENT_S, SEGMENT_S)
+        affordable_s = np.clip(SEGMENT_VALUES / (signal.channels * signal.rate), SHORTEST_SEGMENT_S, self.segment_s)
         count = -(-signal.length // round(affordable_s * signal.rate))
         count += count % 2 * (count > 4)  # an odd one out would leave a core idle
         segments = slices(signal.length, -(-signal.length // count)) if count else []

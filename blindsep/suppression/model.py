@@ -9,7 +9,7 @@ import numpy as np
 from blindsep.dsp.arrays import Real, unit_scale
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model, check_array
-from blindsep.models.segmented import Cleaned, Segmented
+from blindsep.models.segmented import SHORTEST_SEGMENT_S, Cleaned, Segmented
 from blindsep.suppression.sources import suppress_sources
 
 NETWORKS_DOUBT = 1e-3  # of what was removed: the error that it expects even after a perfect filter
@@ -70,6 +70,11 @@ class Suppressed(SourceModel):
     @property
     def inputs(self) -> int:
         return self.separation.inputs
+
+    @property
+    def segment_s(self) -> float:
+        """It learns only the room's tone, so short ones serve, and save memory."""
+        return SHORTEST_SEGMENT_S
 
     def images(self, signal: Signal, heard: Real, start: int) -> Real:
         return self.separation.applied_to(signal).read(start, start + heard.shape[1])
