@@ -16,7 +16,8 @@ from blindsep.models.base import Model, Rendering
 
 SEGMENT_S = 60  # long enough for everyone to be heard. A laptop that is moved costs one segment, and no more
 SHORTEST_SEGMENT_S = 20
-SEGMENT_VALUES = 2**23  # the work on a segment takes about 40 bytes for each
+SEGMENT_VALUES = 2**23  # the work on a segment takes about 70 bytes for each
+LEAST_CHANNELS = 5  # fewer count as this many, which keeps 48 kHz stereo under 600 MB
 VALUES_AT_ONCE = 2**24
 FADE_S = 0.25
 GUARD_S = 0.03
@@ -84,7 +85,9 @@ class Segmented(Model):
         return self.run(signal).signal
 
     def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
-        affordable_s = np.clip(SEGMENT_VALUES / (signal.channels * signal.rate), SHORTEST_SEGMENT_S, self.segment_s)
+        affordable_s = np.clip(
+            SEGMENT_VALUES / (max(signal.channels, LEAST_CHANNELS) * signal.rate), SHORTEST_SEGMENT_S, self.segment_s
+        )
         count = -(-signal.length // round(affordable_s * signal.rate))
         count += count % 2 * (count > 4)  # an odd one out would leave a core idle
         segments = slices(signal.length, -(-signal.length // count)) if count else []
