@@ -17,7 +17,7 @@ from blindsep.dsp.delay_track import ACOUSTIC_S
 from blindsep.dsp.stft import Stft
 from blindsep.models.segmented import LARGEST_CHANGE
 from blindsep.suppression.running_noise import RunningNoise
-from blindsep.suppression.suppressor import DEEPEST_DENOISING
+from blindsep.suppression.suppressor import DEEPEST_DENOISING, keeping_tone
 
 WINDOW_S = 0.04  # the delay. With the pipe's and the work's own, it stays under 50 ms
 CANCELLED_HZ = 8000  # as in a file: above, only the suppressor helps
@@ -131,6 +131,6 @@ class RunningCanceller:
             gains = voice / (voice + tone + leftover)
         else:
             shares = (voice + tone) / (voice + tone + leftover)
-            gains = np.sqrt(shares**2 + (1 - shares) ** 2 * (tone / np.maximum(powers, tone)))
+            gains = keeping_tone(shares, tone / np.maximum(powers, tone))
         limited: Real = gains.clip(self._least)
         return limited

@@ -142,13 +142,19 @@ def suppress(
     least, error = max(0 if limit_db is None else 10 ** (-limit_db / 20), DEEPEST_DENOISING * denoise), 0.0
     for frames, shares in each_share(residual, network, VOICE_ALONE if denoise else WITH_TONE):
         powers, gains = residual.powers[frames], shares if headroom == 1 else np.minimum(headroom * shares, 1)
-        if not denoise:  # the tone under the leftover went with it, so as much of the leftover stays
+        if not denoise:
             tone = np.minimum(1, residual.noise.swell[frames] * residual.noise.spectrum / (powers + TINY))
-            gains = np.sqrt(gains * gains + (1 - gains) ** 2 * tone)
+            gains = keeping_tone(gains, tone)
         gains = np.maximum(gains, least) if least else gains
         error += float(np.vdot(powers, shares * (1 - shares) + (gains - shares) ** 2))
         residual.spectra[:, frames] *= gains
     return ENERGY_PER_CELL * error
+
+
+def keeping_tone(shares: Real, tone: Real) -> Real:
+    """The gains. The tone, as a part of each cell's power, went with the leftover, so as much of the leftover stays."""
+    gains: Real = np.sqrt(shares * shares + (1 - shares) ** 2 * tone)
+    return gains
 
 
 def each_share(residual: Residual, network: Network, which: int) -> Iterator[tuple[slice, Real]]:
