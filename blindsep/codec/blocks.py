@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from blindsep.codec.jit import kernel, rough_kernel
+from blindsep.codec.jit import fastmath_kernel, kernel
 from blindsep.codec.layout import SCALES, SEAM_SCALE, Layout
 from blindsep.codec.symbols import OVERLAP_CHOICES
 from blindsep.dsp.arrays import Integers, Real
@@ -83,7 +83,7 @@ def _half_bases(size: int) -> list[Real]:
     return np.split(dct4(np.eye(size, dtype=np.float32)), 2)[::-1]
 
 
-@rough_kernel
+@fastmath_kernel
 def _fold(around: Real, rising: Real, folded: Real) -> None:
     """`mdct.folded` on the middle of each row, without its passes through memory."""
     size, half = around.shape[2], len(rising) // 2
@@ -101,7 +101,7 @@ def _fold(around: Real, rising: Real, folded: Real) -> None:
                 )
 
 
-@rough_kernel
+@fastmath_kernel
 def _estimate(parts: Real, weights: Real, units: int, costs: Real, scratch: Real) -> None:
     """Bits and distortion come to about ½ log2(1 + weight × coefficient²). A float's bits are nearly its logarithm."""
     pattern = scratch.view(np.int32)

@@ -6,7 +6,7 @@ term * 32 + event. `sums` holds cumulative histograms. A walk notes its leaves i
 
 import numpy as np
 
-from blindsep.codec.jit import kernel, part
+from blindsep.codec.jit import inlined, kernel
 from blindsep.codec.layout import SCALES, SEAM_SCALE
 from blindsep.codec.symbols import (
     BASES,
@@ -34,7 +34,7 @@ MARGIN = 8
 u64 = np.uint64  # an unsigned index spares the test for a negative one
 
 
-@part
+@inlined
 def _narrow(coder: Integers, data: Integers, start: int, span: int) -> None:
     reading, position = coder[READING], coder[POSITION]
     low = coder[LOW] - start if reading else coder[LOW] + start
@@ -55,7 +55,7 @@ def _narrow(coder: Integers, data: Integers, start: int, span: int) -> None:
     coder[LOW], coder[SPAN], coder[POSITION] = low & (WINDOW - 1), span, position
 
 
-@part
+@inlined
 def _token(coder: Integers, data: Integers, sums: Integers, token: int) -> int:
     unit = coder[SPAN] >> PRECISION
     if coder[READING]:
@@ -67,7 +67,7 @@ def _token(coder: Integers, data: Integers, sums: Integers, token: int) -> int:
     return token
 
 
-@part
+@inlined
 def _raw(coder: Integers, data: Integers, bits: int, value: int) -> int:
     unit = coder[SPAN] >> bits
     if coder[READING]:
@@ -76,7 +76,7 @@ def _raw(coder: Integers, data: Integers, bits: int, value: int) -> int:
     return value
 
 
-@part
+@inlined
 def _classify(tree: Integers, sites: Integers, leaves: int) -> int:
     """`TableTree.predict`, for one example."""
     total = 0
@@ -87,12 +87,12 @@ def _classify(tree: Integers, sites: Integers, leaves: int) -> int:
     return min(max(total >> 3, 0), CLASSES - 1)
 
 
-@part
+@inlined
 def _site(mean: int) -> int:
     return SITE_OF[u64(min(mean, CEILING))]  # type: ignore[no-any-return]
 
 
-@part
+@inlined
 def _centred(difference: int) -> int:
     return min(max(difference + 16, 0), 31)
 
@@ -177,7 +177,7 @@ def walk_envelope(
                 first = band + 1
 
 
-@part
+@inlined
 def _resize(magnitudes: Integers, old: int, new: int) -> None:
     """Moves a spectrum in place onto the bins of another block size."""
     while old > new:

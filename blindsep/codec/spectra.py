@@ -3,7 +3,7 @@
 import numpy as np
 
 from blindsep.ace.tables import SITES
-from blindsep.codec.jit import kernel, rough_kernel
+from blindsep.codec.jit import fastmath_kernel, kernel
 from blindsep.codec.layout import SHARES
 from blindsep.codec.model import CORRECTED
 from blindsep.dsp.arrays import Integers, Real
@@ -11,7 +11,7 @@ from blindsep.dsp.arrays import Integers, Real
 u64, f32 = np.uint64, np.float32
 
 
-@rough_kernel
+@fastmath_kernel
 def band_products(first: Real, second: Real, scales: Integers, edges: Integers, means: Real) -> None:
     """Fills (block, channel, band) with the mean product. An empty band gets that of the band that took its bins."""
     for channel in range(len(first)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blindsep.codec.jit import kernel, part
+from blindsep.codec.jit import inlined, kernel
 from blindsep.codec.symbols import LARGEST, NEXT_STATE, TOKEN_OF
 from blindsep.dsp.arrays import Integers, Real
 
@@ -12,7 +12,7 @@ WAYS_IN = np.array([np.argwhere(state == NEXT_STATE) for state in range(STATES)]
 u64, f32 = np.uint64, np.float32
 
 
-@part
+@inlined
 def _branch(size: float, odd: int, parity: int, prices: Real) -> tuple[float, int]:
     """The cost and magnitude of the best choice with this parity."""
     magnitude = min(int((size + f32(odd)) * f32(0.5)), LARGEST - 1)
