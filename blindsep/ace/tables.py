@@ -14,12 +14,15 @@ from blindsep.ace.lattice import Lattice
 from blindsep.ace.node import fit_node
 from blindsep.ace.tree import families
 from blindsep.dsp.arrays import Integers, Real
+from blindsep.dsp.parallel import slices
 
 SITES = 32  # so that a parent's table has 1,024 entries, and a whole tree stays in the cache
 LINE = Lattice((SITES,))
 _NEAR, _FAR = LINE.leakage(0.8), LINE.leakage(3.2)  # see _leaked
 STIFFNESS = 30.0
 """The evidence that it takes to move a term half way from its start to what its examples say."""
+EXAMPLES_AT_ONCE = 2**16
+"""Their temporaries stay in the processor's cache, and take no memory to speak of."""
 
 Slopes = Callable[[Real, Real], tuple[Real, Real]]
 """From targets and sums, the slope and curvature of the log-likelihood."""
@@ -62,8 +65,9 @@ class TableTree:
     def predict(self, leaves: Integers) -> Real:
         """(example,): the sum of the terms, from (leaf, example) sites."""
         total = np.zeros(leaves.shape[1], np.float32)
-        for terms, pairs in zip(self.terms, self.pairs(leaves), strict=True):
-            total += terms.take(pairs)
+        for part in slices(len(total), EXAMPLES_AT_ONCE):
+            for terms, pairs in zip(self.terms, self.pairs(leaves[:, part]), strict=True):
+                total[part] += terms.take(pairs)
         return total
 
 
@@ -79,8 +83,8 @@ def fit_tables(leaves: Integers, targets: Real, teacher: Teacher) -> TableTree:
     sites, tables = list(leaves), []
     for _, first, second in families(len(leaves)):
         pairs = _pairs(sites[first], sites[second])
-        counts = _leaked(pairs) + 1e-9
-        means = teacher.link((_leaked(pairs, targets) + 1e-9 * targets.mean()) / counts)[:, None]
+        counts = _leaked(_by_pair(pairs)) + 1e-9
+        means = teacher.link((_leaked(_by_pair(pairs, targets)) + 1e-9 * targets.mean()) / counts)[:, None]
         # A root of the counts gives rare, extreme pairs sites of their own.
         tables.append(fit_node(means, LINE, weights=counts**0.3).encode(means).astype(np.uint8))
         sites.append(tables[-1].take(pairs))
@@ -100,19 +104,28 @@ def refine_tables(
         slopes: a `Teacher`'s.
         sweeps: passes over all parents.
     """
-    seen, sums, terms = list(tree.pairs(leaves)), tree.predict(leaves), tree.terms.astype(float)
+    parts, sums, terms = slices(len(targets), EXAMPLES_AT_ONCE), tree.predict(leaves), tree.terms.astype(float)
+    seen = list(zip(*(tree.pairs(leaves[:, part]) for part in parts), strict=True))
     for _ in range(sweeps):
-        for row, start, pairs in zip(terms, tree.terms, seen, strict=True):
-            slope, curvature = (_leaked(pairs, values) for values in slopes(targets, sums))
+        for row, start, own in zip(terms, tree.terms, seen, strict=True):
+            totals = np.zeros((2, SITES**2))
+            for part, pairs in zip(parts, own, strict=True):
+                totals += [_by_pair(pairs, values) for values in slopes(targets[part], sums[part])]
+            slope, curvature = map(_leaked, totals)
             step = np.clip((slope - stiffness * (row - start)) / (curvature + stiffness), -0.5, 0.5)
             row += step
-            sums += step.astype(np.float32).take(pairs)
+            for part, pairs in zip(parts, own, strict=True):
+                sums[part] += step.astype(np.float32).take(pairs)
     return TableTree(tree.events, terms)
 
 
-def _leaked(pairs: Integers, values: Real | None = None) -> Real:
-    """The sum for each pair. Leakage shares evidence between neighbours, and a little of it far, to fill the gaps."""
-    sums = np.bincount(pairs, values, SITES**2).reshape(SITES, SITES)
+def _by_pair(pairs: Integers, values: Real | None = None) -> Real:
+    return np.bincount(pairs, values, SITES**2)
+
+
+def _leaked(sums: Real) -> Real:
+    """Leakage shares each pair's evidence with its neighbours, and a little of it far, to fill the gaps."""
+    sums = sums.reshape(SITES, SITES)
     shared: Real = _NEAR.T @ sums @ _NEAR + 0.01 * _FAR.T @ sums @ _FAR
     return shared.ravel()
 

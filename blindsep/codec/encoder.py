@@ -1,6 +1,6 @@
 """Encodes a signal in bounded memory, at one quality throughout, and never past its size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from blindsep.codec.packet import Scheme
 from blindsep.codec.survey import COARSEST, GRID, coarseness_for, read_source, survey
 from blindsep.codec.tuning import Tuning
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import Progress, spread
 from blindsep.dsp.signal import Signal
 
 BATCH_VALUES = 2**20
@@ -23,8 +23,6 @@ CLOSE_ENOUGH = 0.003
 """The share of its bytes that a file may leave unused."""
 MOST_TRIES = 16
 """More than halving needs to search the whole range of coarseness."""
-
-Progress = Callable[[int, int], None]
 
 
 def encode(

@@ -1,6 +1,6 @@
 """Learns a coding model: encode some excerpts, teach the trees what came, and repeat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -22,22 +22,22 @@ from blindsep.codec.symbols import BASES, CLASSES, OVERLAP_CHOICES, PRECISION, R
 from blindsep.codec.training_set import TrainingClip
 from blindsep.codec.tuning import tuning_for
 from blindsep.dsp.arrays import Integers, Real
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import Progress, spread
 
 MOST_EXAMPLES = 6_000_000
 """Coefficients. It bounds the memory, and gives each pair of sites some thousands."""
 LARGEST_TAUGHT = 4000
 """In steps. A few larger values would rule the mean of their pair."""
 CLASSES_APART = 6
-"""A unit of the sum, while a tree is refined."""
+"""Classes to a unit of the sum while a tree is refined, so that a step moves a term by three classes at most."""
 ADAPTING = 1000.0, 300.0
-"""Borrowed tokens and stiffness, where the start is a trained model."""
+"""`BORROWED` and `STIFFNESS` where the start is a trained model, which a few seconds should not overrule."""
 BORROWED = 20.0
 """How many tokens a histogram needs to outweigh the one that it starts from."""
 
 
 @dataclass(frozen=True)
-class _Scale:
+class _ClassMap:
     """How a tree's sum maps onto the classes: class = offset + classes_per_unit × sum."""
 
     teacher: Teacher
@@ -62,7 +62,7 @@ def _refined(packed: Integers, counts: Integers, leaves: Integers, symbols: Inte
     fisher = np.broadcast_to((chances * gradients**2).sum(2, keepdims=True), gradients.shape)
     tables = np.array([gradients, fisher], np.float32).reshape(2, -1)
 
-    def slopes(targets: Real, sums: Real) -> tuple[Real, Real]:
+    def slopes(symbols: Integers, sums: Real) -> tuple[Real, Real]:
         cells = np.clip(sums * CLASSES_APART, 0, CLASSES - 1).astype(np.int32) * chances[0].size + symbols
         return tables[0].take(cells), tables[1].take(cells)
 
@@ -72,7 +72,7 @@ def _refined(packed: Integers, counts: Integers, leaves: Integers, symbols: Inte
     return pack(TableTree(tree.events, tree.terms * 8 * CLASSES_APART))
 
 
-_MAGNITUDES, _CHANGES = _Scale(SCALE, 36, 6), _Scale(MEAN, 40, 5)
+_MAGNITUDES, _CHANGES = _ClassMap(SCALE, 36, 6), _ClassMap(MEAN, 40, 5)
 
 
 class Observations(NamedTuple):
@@ -88,16 +88,14 @@ class Observations(NamedTuple):
 
 
 def train(
-    clips: Sequence[TrainingClip], start: CodingModel | None = None, progress: Callable[[int, int], None] | None = None
+    clips: Sequence[TrainingClip], start: CodingModel | None = None, progress: Progress | None = None
 ) -> CodingModel:
     """From nothing, or by adapting `start`, which needs far less material."""
     model, rounds = start or blank_model(), 2 if start else 4
     schedule = [(number, tune) for number in range(1, rounds + 1) for tune in TUNES]
     for done, (number, tune) in enumerate(schedule, 1):
         most = MOST_EXAMPLES // len(clips) // (1 if number == rounds else 4)
-        heard = chain.from_iterable(spread(partial(observe, model=model, tune=tune, most=most), clips))
-        if columns := list(zip(*heard, strict=True)):
-            model = CodingModel({**model.tables, **_learn(tune, start, Observations(*map(np.concatenate, columns)))})
+        model = CodingModel({**model.tables, **_learn(tune, start, _observe_all(clips, model, tune, most))})
         if progress:
             progress(done, len(schedule))
     return model
@@ -144,28 +142,35 @@ def observe(clip: TrainingClip, model: CodingModel, tune: str, most: int) -> lis
         kept = np.random.default_rng(len(record)).permutation(len(record))[: most // len(sources)]
         at = channels[order[kept]], places[order[kept]]
         blocks = overlaps * TOKENS + packet.tokens
+        rows = np.asfortranarray(record[kept])  # the trees read a leaf at a time
         observed.append(
-            Observations(blocks, coded.envelope_leaves, record[kept], abs(packet.values[at]), abs(coded.scaled[at]))
+            Observations(blocks, coded.envelope_leaves, rows, abs(packet.values[at]), abs(coded.scaled[at]))
         )
     return observed
 
 
-def _learn(tune: str, start: CodingModel | None, observed: Observations) -> dict[str, Integers]:
+def _observe_all(clips: Sequence[TrainingClip], model: CodingModel, tune: str, most: int) -> Observations | None:
+    parts = chain.from_iterable(spread(partial(observe, model=model, tune=tune, most=most), clips))
+    columns = list(zip(*parts, strict=True))
+    return Observations(*map(np.concatenate, columns)) if columns else None
+
+
+def _learn(tune: str, start: CodingModel | None, observed: Observations | None) -> dict[str, Integers]:
+    if observed is None:
+        return {}
     fallback = (start or blank_model()).tables
     borrowed, stiffness = ADAPTING if start else (BORROWED, STIFFNESS)
     tables = {f"{tune}_blocks": _counted(observed.blocks, fallback[f"{tune}_blocks"], borrowed)}
 
-    def teach(name: str, scale: _Scale, record: Integers, targets: Real) -> Integers:
-        sites = np.ascontiguousarray(record[:, :-2].T)
-        variants, tokens = record[:, -2:].T.astype(np.int32)
+    def teach(name: str, class_map: _ClassMap, record: Integers, targets: Real) -> Integers:
+        sites, (variants, tokens) = np.ascontiguousarray(record.T[:-2]), record.T[-2:].astype(np.int16)
 
         def histograms(packed: Integers) -> tuple[Integers, Integers]:
-            classes = np.clip(unpack(packed).predict(sites) // 8, 0, CLASSES - 1).astype(int)
-            return classes, _counted(
-                (variants * CLASSES + classes) * TOKENS + tokens, fallback[f"{name}_counts"], borrowed
-            )
+            classes = np.clip(unpack(packed).predict(sites) // 8, 0, CLASSES - 1).astype(np.int16)
+            cells = (variants * CLASSES + classes) * TOKENS + tokens
+            return classes, _counted(cells, fallback[f"{name}_counts"], borrowed)
 
-        packed = fallback[f"{name}_tree"] if start else scale.fit(sites, targets)
+        packed = fallback[f"{name}_tree"] if start else class_map.fit(sites, targets)
         packed = _refined(packed, histograms(packed)[1], sites, variants * TOKENS + tokens, stiffness)
         classes, tables[f"{name}_counts"] = histograms(packed)
         tables[f"{name}_tree"] = packed
@@ -175,7 +180,7 @@ def _learn(tune: str, start: CodingModel | None, observed: Observations) -> dict
         teach("envelope", _CHANGES, observed.envelope, observed.envelope[:, -1] - 16.0)
     if len(observed.coefficients):
         classes = teach(tune, _MAGNITUDES, observed.coefficients, np.minimum(observed.values, LARGEST_TAUGHT))
-        errors, zero = observed.sizes - observed.values, observed.values == 0
+        errors, zero = observed.sizes - observed.values.astype(np.float32), observed.values == 0
         cells = classes * CORRECTED + np.minimum(observed.values, CORRECTED) - 1
         tables[f"{tune}_corrections"] = _means(cells[~zero], 64 * errors[~zero], fallback[f"{tune}_corrections"])
         if tune == "listening":

@@ -1,6 +1,6 @@
 """Encodes speech a few minutes at a time, each at one price for a bit, and never past its size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from blindsep.codec.speech.packet import Balance, Packet, frames_of
 from blindsep.codec.speech.resampling import at_rate
 from blindsep.codec.speech.vocoder import COMPRESSION, FRAME_S, Frames, vocoder_at
 from blindsep.dsp.arrays import TINY
-from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.parallel import Progress, slices, spread
 from blindsep.dsp.signal import Signal
 
 BATCH_PACKETS = 16
@@ -32,11 +32,7 @@ PAUSE_DB, PAUSE_PRICE = (-45, -35), 6
 
 
 def encode_speech(
-    signal: Signal,
-    header: Header,
-    model: SpeechModel,
-    most_bytes: int,
-    progress: Callable[[int, int], None] | None = None,
+    signal: Signal, header: Header, model: SpeechModel, most_bytes: int, progress: Progress | None = None
 ) -> Iterator[bytes]:
     """The payload of each packet, for a file of at most `most_bytes`, which is at least `least_bytes`."""
     signal, vocoder = at_rate(signal, header.coded_rate), vocoder_at(header.coded_rate)

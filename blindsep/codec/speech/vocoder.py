@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from blindsep.codec.speech.pitch import HERTZ, UNVOICED, WINDOW_S, harmonic_fits, track
-from blindsep.dsp.arrays import Complex, Integers, Real, power
+from blindsep.dsp.arrays import Complex, Integers, Real, power, rotation
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
 
@@ -113,7 +113,7 @@ class Vocoder:
     def _minimum_phase(self, powers: Real) -> Complex:
         """(bin, frame): the filter that gives an excitation of power one these (band, frame) log powers."""
         gains, phases = (matrix @ (powers / 2).astype(np.float32) for matrix in (self._spread, self._delays))
-        response: Complex = np.exp(gains) / HANN_RMS * (np.cos(phases) + 1j * np.sin(phases))
+        response: Complex = np.exp(gains) / HANN_RMS * rotation(phases)
         return response
 
     def _samples(self, spectra: Complex) -> Real:
