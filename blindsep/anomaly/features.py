@@ -33,10 +33,13 @@ class MelBands:
 
     @classmethod
     def at(cls, rate: int) -> "MelBands":
-        from librosa.filters import mel  # models keep the filters, so only training pays for this import
-
-        size = 1 << max(9, round(np.log2(WINDOW_S * rate)))
-        return cls(mel(sr=rate, n_fft=size, n_mels=BANDS, fmax=TOP * rate))
+        """Triangles of equal area on Slaney's mel scale. librosa makes the same, but loads numba and scipy first."""
+        hertz = np.fft.rfftfreq(1 << max(9, round(np.log2(WINDOW_S * rate))), 1 / rate)
+        # The scale is linear up to 1 kHz, which is 15 mels. Above that, 27 mels make a factor of 6.4.
+        top, step = TOP * rate / 1000, np.log(6.4) / 27
+        mels = np.linspace(0, 15 * top if top < 1 else 15 + np.log(top) / step, BANDS + 2)
+        corners = sliding_window_view(1000 * np.where(mels < 15, mels / 15, np.exp(step * (mels - 15))), 3)
+        return cls(np.array([np.interp(hertz, own, [0, 2 / (own[2] - own[0]), 0]) for own in corners], np.float32))
 
     @property
     def stft(self) -> Stft:

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soxr
+from librosa.filters import mel
 
 from blindsep import InputError, OptionError, Output, ace_encode, ace_score, ace_train
 from blindsep.anomaly import training as scorer_training
+from blindsep.anomaly.features import MelBands
 from blindsep.dsp.signal import Samples
 from blindsep.io.text import read_labels
 from blindsep.jobs.ace_models import read_scoring_model
@@ -24,6 +26,13 @@ def machine(seed, seconds, channels=1):
 def with_tone(sound, start, end, hertz=3000, level=0.02):
     time = np.arange(sound.shape[1]) / RATE
     return sound + level * np.sin(2 * np.pi * hertz * time) * ((start < time) & (time < end))
+
+
+@pytest.mark.parametrize(("rate", "size"), [(2000, 512), (16000, 1024), (96000, 8192)])
+def test_the_bands_are_librosas(rate, size):
+    np.testing.assert_allclose(
+        MelBands.at(rate).filters, mel(sr=rate, n_fft=size, n_mels=64, fmax=0.45 * rate), atol=1e-7
+    )
 
 
 @pytest.fixture(scope="module")
