@@ -4,9 +4,10 @@ import math
 import os
 import struct
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import IO
 
@@ -103,6 +104,10 @@ class Header:
         first, last = max(start - half, 0) // chunk, min((stop + half - 1) // chunk, self.chunks - 1)
         return range(first * self.pairs, (last + 1) * self.pairs)
 
+    def packets_for(self, start: int, stop: int) -> range:
+        """The same for samples at the file's own rate."""
+        return self.packets_over(start * self.coded_rate // self.rate, stop * self.coded_rate // self.rate)
+
     def seconds_at(self, packet: int) -> float:
         return min(self.samples_of(packet).start / self.coded_rate, self.length / self.rate)
 
@@ -131,6 +136,16 @@ class Contents:
     """What is wrong with the file, and where."""
     metadata: bytes
 
+    @property
+    def coded_length(self) -> int:
+        """Up to the end of the last packet in `places`."""
+        return min(self.header.coded_length, self.header.samples_of(max(self.places)).stop)
+
+    @property
+    def length(self) -> int:
+        """The same at the file's own rate."""
+        return min(self.header.length, -(-self.coded_length * self.header.rate // self.header.coded_rate))
+
 
 def file_of(header: Header, metadata: bytes, payloads: Iterable[bytes]) -> Iterator[bytes]:
     """The bytes of a whole file, from its packed metadata and a payload for each packet."""
@@ -149,18 +164,17 @@ def read_header(file: IO[bytes], name: str) -> Header:
         raise InputError(f"{name} is not an .ace file. ace-encode makes them.")
     if data[len(MAGIC) : len(MAGIC) + 1] > bytes([VERSION]):
         raise InputError(f"{name} is from a newer blindsep, or is damaged. Upgrade to read it.")
-    is_first = data[len(MAGIC) : len(MAGIC) + 1] == b"\1"
-    if len(data) < _HEADER.size + _SINCE_2.size * (not is_first) + _CHECK.size:
+    is_version_1 = data[len(MAGIC) : len(MAGIC) + 1] == b"\1"
+    if len(data) < _HEADER.size + _SINCE_2.size * (not is_version_1) + _CHECK.size:
         raise InputError(f"{name} is cut short: it ends inside its header.")
     _, version, channels, rate, length, model, *shaping = _HEADER.unpack_from(data)
-    header = Header(channels, rate, length, model, Shaping(*shaping), version=version)
-    if not is_first:
+    first = channels, rate, length, model, Shaping(*shaping)
+    header = Header(*first, version=version)
+    if not is_version_1:
         form, mark, metadata_bytes, mode, lowest, highest = _SINCE_2.unpack_from(data, _HEADER.size)
         # A number that names nothing wraps round, and then fails the comparison below.
-        header = replace(
-            header, sample_format=SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)], mode=MODES[mode % len(MODES)]
-        )
-        header = replace(header, mark=mark, metadata_bytes=metadata_bytes, peaks=(lowest, highest))
+        form, mode = SAMPLE_FORMATS[form % len(SAMPLE_FORMATS)], MODES[mode % len(MODES)]
+        header = Header(*first, form, mark, metadata_bytes, mode, (lowest, highest), version)
     if not (_is_possible(header) and data.startswith(header.to_bytes())):
         raise InputError(f"{name} is damaged in its header, so nothing in it can be recovered.")
     return header
@@ -177,25 +191,31 @@ def _is_possible(header: Header) -> bool:
     )
 
 
-def read_contents(file: IO[bytes], name: str) -> Contents:
-    """Checks every packet. After a bad one, it searches on for the next that is intact."""
+def read_contents(file: IO[bytes], name: str, wanted: range | None = None) -> Contents:
+    """Checks every packet, or only the `wanted` and their neighbours. After a bad one, it searches for the next."""
     header, size = read_header(file, name), file.seek(0, os.SEEK_END)
+    wanted = wanted or range(header.packets)
     places: dict[int, tuple[int, int]] = {}
     faults: list[str] = []
-    expected, end, metadata = 0, header.size, _read_metadata(file, header)
+    # Synthesis reads a little past a span's ends.
+    expected, end = _last_intact_before(wanted.start - header.pairs, file, header, size)
+    metadata = _read_metadata(file, header)
     if metadata is None:
         faults.append("damaged in its tags and timecode")
-    for packet, offset, length in _intact(file, header, size):
+    for packet, offset, length in _intact(file, header, size, end):
         if packet > expected or offset > end:
             lost = f"{header.seconds_at(expected):.1f} s to {header.seconds_at(packet + header.pairs - 1):.1f} s"
             faults.append(f"damaged at byte {end}" + f", which holds {lost}" * (packet > expected))
         places[packet] = offset + _FRAME.size, length
         expected, end = packet + 1, offset + FRAME_BYTES + length
-    if expected < header.packets:
-        whole = f"{header.seconds_at(expected):.1f} s of {header.length / header.rate:.1f} s"
-        faults.append(f"cut short or damaged at byte {end}: its sound ends after {whole}")
-    elif end < size:
-        faults.append(f"followed by other data from byte {end}")
+        if wanted.stop + header.pairs <= expected < header.packets:
+            break
+    else:
+        if expected < header.packets:
+            whole = f"{header.seconds_at(expected):.1f} s of {header.length / header.rate:.1f} s"
+            faults.append(f"cut short or damaged at byte {end}: its sound ends after {whole}")
+        elif end < size:
+            faults.append(f"followed by other data from byte {end}")
     return Contents(header, size, places, tuple(faults), metadata or b"")
 
 
@@ -211,11 +231,21 @@ def _read_metadata(file: IO[bytes], header: Header) -> bytes | None:
     return None
 
 
-def _intact(file: IO[bytes], header: Header, size: int) -> Iterator[tuple[int, int, int]]:
-    """(packet, offset, payload length), in rising order of packet."""
+def _last_intact_before(packet: int, file: IO[bytes], header: Header, size: int) -> tuple[int, int]:
+    """Its number and offset, or else those of packet 0. Packets carry their numbers, so bisection needs no index."""
+
+    def next_from(offset: int) -> int:
+        return next((found for found, _, _ in _intact(file, header, size, offset)), header.packets)
+
+    past = bisect_left(range(size), packet, header.size, key=next_from) if packet > 0 else header.size
+    return (next_from(past - 1), past - 1) if past > header.size else (0, header.size)
+
+
+def _intact(file: IO[bytes], header: Header, size: int, offset: int) -> Iterator[tuple[int, int, int]]:
+    """(packet, offset, payload length) from this offset on, in rising order of packet."""
     largest = 2 * MOST_BYTES_EACH * header.layout.chunk
     patience = 8 * size + largest  # bounds the work on a file full of false markers
-    expected, offset = 0, header.size
+    expected = 0
     while offset + FRAME_BYTES <= size and expected < header.packets and patience > 0:
         file.seek(offset)
         start = file.read(_FRAME.size)

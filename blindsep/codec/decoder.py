@@ -15,24 +15,31 @@ from blindsep.dsp.signal import Samples, Signal, Span
 
 
 class Decoded(Signal):
-    """It takes over the file. Missing packets are silent, and the signal ends with the last intact one.
+    """It takes over the file. Missing packets are silent, and the signal ends with the last intact one or at `stop`.
 
-    With `salvage`, so is a packet that passes its checksum and still makes no sense.
+    With `salvage`, a packet that passes its checksum and still makes no sense is silent too.
     """
 
     def __init__(
-        self, file: IO[bytes], name: str, contents: Contents, model: CodingModel | SpeechModel, salvage: bool = False
+        self,
+        file: IO[bytes],
+        name: str,
+        contents: Contents,
+        model: CodingModel | SpeechModel,
+        salvage: bool = False,
+        start: int = 0,
+        stop: int | None = None,
     ) -> None:
         header, payloads = contents.header, Payloads(file, name, contents, salvage)
-        self.rate, self.channels, self._peaks = header.rate, header.channels, header.peaks
-        self.length = min(header.length, -(-payloads.length * header.rate // header.coded_rate))
+        stop = min(stop or header.length, contents.length)
+        self.rate, self.channels, self.length, self._peaks = header.rate, header.channels, stop - start, header.peaks
         self._sound: Signal
         if isinstance(model, SpeechModel):
-            self._sound = Span(at_rate(SpeechSynthesis(payloads, model), header.rate), 0, self.length)
+            self._sound = Span(at_rate(SpeechSynthesis(payloads, model), header.rate), start, stop)
         else:
             from blindsep.codec.synthesis import Synthesis  # loads numba
 
-            self._sound = Synthesis(payloads, model)
+            self._sound = Synthesis(payloads, model, start, stop)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the samples themselves: the file may have no name."""

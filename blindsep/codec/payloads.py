@@ -15,9 +15,7 @@ class Payloads:
 
     def __init__(self, file: IO[bytes], name: str, contents: Contents, salvage: bool) -> None:
         self._bytes, self._name, self._places, self._salvage = SharedFile(file), name, contents.places, salvage
-        self.header = contents.header
-        self.length = min(self.header.coded_length, self.header.samples_of(max(contents.places)).stop)
-        """In coded samples, up to the end of the last intact packet."""
+        self.header, self.coded_length = contents.header, contents.coded_length
 
     def parsed(self, packet: int, parse: Callable[[bytes], Parsed]) -> Parsed | None:
         """None for a packet that is silent or missing. `parse` raises ValueError for bytes that no encoder writes."""

@@ -14,11 +14,13 @@ from blindsep.dsp.signal import Signal
 
 
 class Synthesis(Signal):
-    def __init__(self, payloads: Payloads, model: CodingModel) -> None:
-        self._payloads = payloads
+    """Of the samples from `start` to `stop`."""
+
+    def __init__(self, payloads: Payloads, model: CodingModel, start: int, stop: int) -> None:
+        self._payloads, self._start = payloads, start
         self._header = header = payloads.header
         self._scheme = Scheme(header.layout, header.shaping, model)
-        self.rate, self.channels, self.length = header.rate, header.channels, payloads.length
+        self.rate, self.channels, self.length = header.rate, header.channels, stop - start
         self._recent: dict[int, Real] = {}
 
     def map_blocks(self, work: Callable[[Real], Outcome], size: int | None = None) -> Iterator[Outcome]:
@@ -27,17 +29,20 @@ class Synthesis(Signal):
     def _chunks(self) -> Iterator[Real]:
         """Decodes each packet once."""
         header, seam = self._header, self._header.layout.seam
-        chunks = -(-self.length // header.layout.chunk)
-        packets = spread_lazily(self._packet, range(chunks * header.pairs))
-        carried = np.zeros((self.channels, seam), np.float32)
-        for chunk in range(chunks):
+        start, stop = self._start, self._start + self.length
+        wanted = header.packets_over(start, stop)
+        packets, carried = spread_lazily(self._packet, wanted), np.zeros((self.channels, seam), np.float32)
+        for first in wanted[:: header.pairs]:
             samples = np.concatenate([next(packets) for _ in range(header.pairs)])
             samples[:, :seam] += carried
-            carried, start = samples[:, -seam:], chunk * header.layout.chunk - seam // 2
-            yield samples[:, max(-start, 0) : self.length - start if chunk == chunks - 1 else -seam]
+            carried, origin = samples[:, -seam:], header.samples_of(first).start - seam // 2
+            block = samples[:, max(start - origin, 0) : stop - origin if first + header.pairs == wanted.stop else -seam]
+            if block.size:
+                yield block
 
     def _within(self, start: int, stop: int) -> Real:
         header, half = self._header, self._header.layout.seam // 2
+        start, stop = self._start + start, self._start + stop
         samples = np.zeros((self.channels, stop - start), np.float32)
         recent, needed = self._recent, {}
         for packet in header.packets_over(start, stop):

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindsep.codec.container import Contents, Header, read_contents
+from blindsep.codec.container import Contents, Header, read_contents, read_header
 from blindsep.codec.decoder import Decoded
-from blindsep.dsp.signal import Span
 from blindsep.errors import InputError, OptionError
 from blindsep.io import wav
 from blindsep.io.formats import format_of
@@ -38,30 +37,33 @@ def ace_decode(
 ) -> Result:
     """With `salvage`, a damaged file gives its intact chunks in their places, with silence between them.
 
-    `span` is the start and the end in seconds, where None is the file's own. Damage outside it does not matter.
+    `span` is the start and the end in seconds, where None is the file's own. Only their packets are decoded.
     """
     delivery, name = Delivery("ace-decode", output, [path, *filter(None, [model])], "decoded"), name_of(path)
     with ExitStack() as unless_decoded:
         file = unless_decoded.enter_context(open_seekable(path))
-        contents = read_contents(file, name)
-        header, faults = contents.header, contents.faults
+        header = read_header(file, name)
         start, stop = _samples_in(span, header, name)
+        wanted = header.packets_for(start, stop)
+        contents = read_contents(file, name, wanted)
+        faults = contents.faults
         intact = _intact_until(contents, start, stop)
         is_damaged = intact < stop if span else bool(faults)
         streams = _can_stream(delivery.output, header)
         if is_damaged and not (contents.places and (salvage or (streams and intact > start))):
             raise _refusal(contents, name)
-        decoded = Decoded(file, name, contents, model_for(header, model, name), salvage)
+        stop = min(stop, contents.length) if salvage else intact
+        if stop <= start:
+            raise InputError(f"{name} is {faults[-1]}, which is before --span starts.")
+        signal = Decoded(file, name, contents, model_for(header, model, name), salvage, start, stop)
         unless_decoded.pop_all()
-    stop = min(stop, decoded.length) if salvage else intact
-    if stop <= start:
-        raise InputError(f"{name} is {faults[-1]}, which is before --span starts.")
-    signal = decoded if (start, stop) == (0, decoded.length) else Span(decoded, start, stop)
 
     summary = f"{counted(signal.channels, 'channel')}, {describe_audio(signal.length, signal.rate)}"
     notes = faults[:MOST_FAULTS_NAMED]
     if is_damaged:
-        notes += (f"salvaged {len(contents.places)} of {counted(header.packets, 'packet')}",)
+        notes += (
+            f"salvaged {sum(packet in wanted for packet in contents.places)} of {counted(len(wanted), 'packet')}",
+        )
     evidence = {"mode": header.mode, "tune": header.tune, "model": header.model.hex(), "damage": list(faults)}
     result, metadata = Result(summary, evidence, notes, signal=signal), Metadata.from_bytes(contents.metadata)
     if span:
@@ -95,7 +97,7 @@ def _samples_in(span: tuple[float | None, float | None] | None, header: Header, 
 def _intact_until(contents: Contents, start: int, stop: int) -> int:
     """The first sample from `start` on that lies in the chunk of a missing packet, or else `stop`."""
     header = contents.header
-    for packet in header.packets_over(*(end * header.coded_rate // header.rate for end in (start, stop))):
+    for packet in header.packets_for(start, stop):
         first, last = (round(header.seconds_at(at) * header.rate) for at in (packet, packet + header.pairs))
         if packet not in contents.places and start < last:
             return min(max(first, start), stop)

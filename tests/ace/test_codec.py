@@ -226,6 +226,24 @@ def test_packets_after_a_hole_keep_their_place():
     np.testing.assert_array_equal(salvaged[:, 2 * 131072 + 128 :], whole[:, 2 * 131072 + 128 :])
 
 
+@given(st.integers(0, 1999), st.integers(0, 2000 * 114), st.integers(0, 600))
+def test_packets_are_found_past_any_hole_without_reading_the_rest(packet, hole, size):
+    class Counting(io.BytesIO):
+        count = 0
+
+        def read(self, size):
+            self.count += size
+            return super().read(size)
+
+    header = Header(4, RATE, 1000 * 131072, MODEL.hash, WAVEFORM.shaping)
+    data = b"".join(file_of(header, b"", [bytes(100)] * header.packets))
+    file = Counting(data[: HEADER_BYTES + hole] + data[HEADER_BYTES + hole + size :])
+    near = read_contents(file, "it", range(packet, packet + 1)).places
+    assert file.count < len(data) / 10
+    everywhere = read_contents(file, "it").places
+    assert all(near.get(at) == everywhere.get(at) for at in range(packet - 2, packet + 3))
+
+
 def test_a_tiny_file_cannot_claim_days_of_silence():
     header = Header(1, RATE, 10**11, MODEL.hash, WAVEFORM.shaping)
     assert not read_contents(io.BytesIO(header.to_bytes() + header.framed(header.packets - 1, b"")), "it").places

@@ -153,5 +153,6 @@ def test_the_codec_outlives_a_damaged_cache_and_does_not_run_interpreted(shell):
     line = f"NUMBA_CACHE_DIR=cache {sys.executable} script.py"
     for ending in ("nbi", "nbc"):
         assert shell(f"{line} && truncate -s 0 cache/*/*.{ending} && {line}").stdout == "8\n8\n"
+    assert shell(f"rm -r cache; ulimit -f 0; {line}").stdout == "8\n"
     write("in.wav", MIX)
     assert "NUMBA_DISABLE_JIT" in shell("NUMBA_DISABLE_JIT=1 blindsep ace-encode in.wav", 1).stderr

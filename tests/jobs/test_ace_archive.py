@@ -118,6 +118,20 @@ def test_a_span_reads_only_its_own_packets(folder, monkeypatch):
     assert ace_decode("a.ace", span=(18, 20)).audio.shape == (1, 2 * RATE) and len(calls) == 1
 
 
+@pytest.mark.parametrize("span", [(0, 8.19), (8.19, 8.2), (8.195, 16.38), (16.385, None)])
+def test_a_span_of_many_channels_may_start_and_end_inside_a_seam(folder, span):
+    whole = ace_encode(voices(3, 17), "a.ace", rate=RATE, bitrate=12).audio
+    expected = whole[:, round(span[0] * RATE) : span[1] and round(span[1] * RATE)]
+    signal = ace_decode("a.ace", span=span).signal
+    np.testing.assert_array_equal(signal.whole(), expected)
+    np.testing.assert_array_equal(signal.read(10, 100), expected[:, 10:100])
+
+
+def test_salvage_counts_the_packets_of_its_span(folder):
+    ace_encode(voices(1, 30), "a.ace", rate=RATE, bitrate=4)
+    assert "salvaged 1 of 2 packets" in ace_decode(damaged(1), span=(10, 20), salvage=True).notes
+
+
 def test_a_span_takes_its_timecode_and_its_markers(shell):
     marks = Metadata().with_time_reference(5 * RATE).with_markers([Marker(100, "early"), Marker(20000, "inside")])
     pcm = ENCODINGS["pcm16"]

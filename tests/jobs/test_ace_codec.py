@@ -78,6 +78,12 @@ def test_a_bad_file_is_refused_before_numba_loads(shell):
     shell(f'{sys.executable} -c "{code}"')
 
 
+def test_cached_kernels_run_without_the_compiler(shell):
+    ace_encode(voices(2, 1), "a.ace", rate=RATE).signal.whole()
+    code = "import blindsep, sys; blindsep.ace_decode('a.ace').audio; sys.exit('numba.np.linalg' in sys.modules)"
+    shell(f'{sys.executable} -c "{code}"')
+
+
 def test_audio_is_not_an_ace_file():
     with pytest.raises(InputError, match=r"not an \.ace file"):
         ace_decode(SAMPLES / "voice1.wav")

@@ -17,7 +17,7 @@ FRAMES_AT_ONCE = 256
 
 class SpeechSynthesis(Signal):
     def __init__(self, payloads: Payloads, model: SpeechModel) -> None:
-        self.rate, self.channels, self.length = payloads.header.coded_rate, 1, payloads.length
+        self.rate, self.channels, self.length = payloads.header.coded_rate, 1, payloads.coded_length
         self._payloads, self._vocoder = payloads, vocoder_at(self.rate)
         self._tree = model.tree(self._vocoder.bands)
 
