@@ -24,15 +24,15 @@ from blindsep.codec.tuning import tuning_for
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.parallel import Progress, spread
 
-MOST_EXAMPLES = 6_000_000
-"""Coefficients. It bounds the memory, and gives each pair of sites some thousands."""
+MOST_EXAMPLES = 3_000_000
+"""Coefficients, at about 100 bytes each. A new model gets twice as many, which would adapt one under 0.05 dB better."""
 LARGEST_TAUGHT = 4000
 """In steps. A few larger values would rule the mean of their pair."""
 CLASSES_APART = 6
 """Classes to a unit of the sum while a tree is refined, so that a step moves a term by three classes at most."""
 ADAPTING = 1000.0, 300.0
-"""`BORROWED` and `STIFFNESS` where the start is a trained model, which a few seconds should not overrule."""
-BORROWED = 20.0
+"""`PRIOR_TOKENS` and `STIFFNESS` where the start is a trained model, which a few seconds should not overrule."""
+PRIOR_TOKENS = 20.0
 """How many tokens a histogram needs to outweigh the one that it starts from."""
 
 
@@ -94,7 +94,7 @@ def train(
     model, rounds = start or blank_model(), 2 if start else 4
     schedule = [(number, tune) for number in range(1, rounds + 1) for tune in TUNES]
     for done, (number, tune) in enumerate(schedule, 1):
-        most = MOST_EXAMPLES // len(clips) // (1 if number == rounds else 4)
+        most = MOST_EXAMPLES * (1 if start else 2) // len(clips) // (1 if number == rounds else 4)
         model = CodingModel({**model.tables, **_learn(tune, start, _observe_all(clips, model, tune, most))})
         if progress:
             progress(done, len(schedule))
@@ -159,8 +159,8 @@ def _learn(tune: str, start: CodingModel | None, observed: Observations | None) 
     if observed is None:
         return {}
     fallback = (start or blank_model()).tables
-    borrowed, stiffness = ADAPTING if start else (BORROWED, STIFFNESS)
-    tables = {f"{tune}_blocks": _counted(observed.blocks, fallback[f"{tune}_blocks"], borrowed)}
+    prior, stiffness = ADAPTING if start else (PRIOR_TOKENS, STIFFNESS)
+    tables = {f"{tune}_blocks": _counted(observed.blocks, fallback[f"{tune}_blocks"], prior)}
 
     def teach(name: str, class_map: _ClassMap, record: Integers, targets: Real) -> Integers:
         sites, (variants, tokens) = np.ascontiguousarray(record.T[:-2]), record.T[-2:].astype(np.int16)
@@ -168,7 +168,7 @@ def _learn(tune: str, start: CodingModel | None, observed: Observations | None) 
         def histograms(packed: Integers) -> tuple[Integers, Integers]:
             classes = np.clip(unpack(packed).predict(sites) // 8, 0, CLASSES - 1).astype(np.int16)
             cells = (variants * CLASSES + classes) * TOKENS + tokens
-            return classes, _counted(cells, fallback[f"{name}_counts"], borrowed)
+            return classes, _counted(cells, fallback[f"{name}_counts"], prior)
 
         packed = fallback[f"{name}_tree"] if start else class_map.fit(sites, targets)
         packed = _refined(packed, histograms(packed)[1], sites, variants * TOKENS + tokens, stiffness)
@@ -191,14 +191,14 @@ def _learn(tune: str, start: CodingModel | None, observed: Observations | None) 
 
 def _means(cells: Integers, values: Real, fallback: Integers) -> Integers:
     counts, sums = tally(values[:, None], cells, fallback.size)
-    means, limits = (sums[:, 0] + BORROWED * fallback.ravel()) / (counts + BORROWED), np.iinfo(fallback.dtype)
+    means, limits = (sums[:, 0] + PRIOR_TOKENS * fallback.ravel()) / (counts + PRIOR_TOKENS), np.iinfo(fallback.dtype)
     table: Integers = np.clip(np.round(means), limits.min, limits.max).astype(fallback.dtype).reshape(fallback.shape)
     return table
 
 
-def _counted(cells: Integers, fallback: Integers, borrowed: float) -> Integers:
+def _counted(cells: Integers, fallback: Integers, prior: float) -> Integers:
     counts = np.bincount(cells, minlength=fallback.size).reshape(fallback.shape)
-    return _histograms(counts + borrowed * fallback / (1 << PRECISION))
+    return _histograms(counts + prior * fallback / (1 << PRECISION))
 
 
 def _histograms(weights: Real) -> Integers:
