@@ -110,13 +110,13 @@ class ResidualTree:
                 firing = np.count_nonzero(fired != SILENT)
                 odds = (fired.size - firing + 0.5) / (firing + 0.5) if sweep else 1.0
                 own = np.broadcast_to(price, len(sequence)).reshape(-1, layer.span).min(1)
-                tolls = np.where(own > 0, own * np.log2(self.lattice.size * odds), -np.inf)
+                penalties = np.where(own > 0, own * np.log2(self.lattice.size * odds), -np.inf)
                 for view, places, cluster in layer.patches(residual, self.span):
                     terms = layer.terms[cluster]
                     wanted = view + terms[fired[places, cluster]].reshape(view.shape)
                     gains = wanted.reshape(len(view), terms.shape[1]) @ terms.T
                     gains -= layer.energies[cluster] / 2
-                    gains[:, SILENT] = tolls[places] / 2
+                    gains[:, SILENT] = penalties[places] / 2
                     best = gains.argmax(1)
                     view[:] = wanted - terms[best].reshape(view.shape)
                     fired[places, cluster] = np.where(best == self.lattice.size, SILENT, best)

@@ -149,7 +149,7 @@ def fit_tree(
         link: the weight of a parent's distortion beside a leaf's.
         self_supervision: rounds of `Tree.encode_jointly` and `Tree.centred`.
         teacher: external supervision, as (vector, any): what every node should also tell from its event. Its squared
-            error is added to the distortion, so its scale sets its say. The finished tree needs no teacher.
+            error is added to the distortion, so its scale sets its weight. The finished tree needs no teacher.
     """
     tree = Tree(tuple(clusters), (fit_node(vectors[:, clusters[0]], lattice, leak),), link)
     events = np.zeros((len(vectors), 2 * len(clusters) - 1), np.intp)

@@ -20,7 +20,7 @@ WINDOW_S = 0.064
 FRAMES_AVERAGED, FRAMES_APART = 8, 4
 """Averaging steadies the levels of noise. A vector every 64 ms is still quick enough to follow a beat."""
 LAST_SECOND = 17
-"""Vectors."""
+"""The vectors in about a second: odd, so that they have a median."""
 STEADIEST_DB = 0.3
 """Nothing is taken to vary by less, or a hum that never changed would make any change look vast."""
 

@@ -52,7 +52,7 @@ class OrderModel:
             raise ValueError("the parts of the model do not agree")
 
     def events(self, levels: Real, windows: Real) -> Integers:
-        """Those of the leaves, which are far smaller than the levels: (vector, view, channel)."""
+        """The leaves' (vector, view, channel) events, which take far less memory than the levels."""
         return _events(self.trees, views(levels, windows))
 
     def scores(self, events: Integers, skipped: Mask) -> Real:

@@ -105,16 +105,16 @@ class ScoringModel:
             # A change from one label to another is nothing unusual, so each vector counts under its own best.
             scores = self.scale(smoothed(by_label.min(1)))
             if self.texture:
-                scores = np.maximum(scores, _once_high(self.texture.scores(distances)))
+                scores = np.maximum(scores, _squared_under_one(self.texture.scores(distances)))
             if self.order:
                 # A strange sound would upset every parent over it, and so blur when it came.
-                scores = np.maximum(scores, _once_high(self.order.scores(events, skipped=scores > 1)))
+                scores = np.maximum(scores, _squared_under_one(self.order.scores(events, skipped=scores > 1)))
         if not np.isfinite(scores).all():
             raise InputError("The model gives no finite score. It is damaged, or the samples are far past full scale.")
         return Scores(self.bands.middles(signal), scores, smoothed(by_label).argmin(1))
 
     def _listen(self, signal: Signal) -> list[Real]:
-        """The little that each part of the model keeps of each vector, so that a long recording fits in memory."""
+        """Each vector's surprises, texture distance and leaf events: a few numbers, so hours fit in memory."""
         kept: list[tuple[Real, Real, Integers]] = []
         before, nothing = None, np.zeros(0, int)
         for powers in self.bands.powers(signal):
@@ -165,8 +165,8 @@ def surprises(densities: Sequence[Density], vectors: Real) -> Real:
     return -np.stack([density.log_density(vectors) for density in densities], axis=1)
 
 
-def _once_high(scores: Real) -> Real:
-    """The same from the edge on, and lower within it: so one score's normal range hides no faint rise of another."""
+def _squared_under_one(scores: Real) -> Real:
+    """So that, in a maximum of scores, the normal range of one hides no faint rise of another."""
     return np.where(scores > 0, scores * np.minimum(scores, 1), -np.inf)
 
 

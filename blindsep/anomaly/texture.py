@@ -24,8 +24,8 @@ LATTICE = Lattice((8, 8))
 AT_ONCE = 1024
 """Vectors whose windows are in memory together."""
 LEAST_EDGE_DB = 3.0
-"""However alike the training sound was."""
-GROSS = 2.2
+"""The edge of normal lies at least this far out, however alike the training sound was."""
+EDGE_FACTOR = 2.2
 """Times the usual edge. This score is for gross changes, and a pause longer than any in training is not one."""
 
 
@@ -53,7 +53,7 @@ class TextureModel:
         return _distances(Node(LATTICE, self.codebook), textures(windows))
 
     def scores(self, distances: Real) -> Real:
-        """From those of a whole recording."""
+        """From the distances of a whole recording."""
         return self.scale(_least_over_each(distances))
 
 
@@ -65,7 +65,7 @@ def fit_texture(groups: Sequence[Real]) -> TextureModel:
     folds = np.arange(len(vectors)) * FOLDS // len(vectors)
     held_out = [_distances(fit_node(vectors[folds != fold], LATTICE), vectors[folds == fold]) for fold in range(FOLDS)]
     usual = Scale.of(_least_over_each(np.concatenate(held_out)), LEAST_EDGE_DB)
-    scale = Scale(usual.typical, usual.typical + GROSS * (usual.edge - usual.typical))
+    scale = Scale(usual.typical, usual.typical + EDGE_FACTOR * (usual.edge - usual.typical))
     return TextureModel(fit_node(vectors, LATTICE).codebook, scale)
 
 

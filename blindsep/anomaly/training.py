@@ -36,13 +36,13 @@ DYNAMIC_RANGE = 1e-9
 """Power under this share of the mean is all alike, so that digital silence has a level."""
 VARIANCE_FLOOR = 0.02
 """Added to the Gaussian of each site, beside a whitened variance of 1, for a site that heard one sound only."""
-TEACHER_SAY = 3.0
+TEACHER_WEIGHT = 3.0
 """A wrong label then costs about as much as all 16 dimensions of a leaf."""
 LEAST_EDGE = BANDS / 8
 """In nats: the surprise of half a standard deviation in every band."""
 
 
-class _Sample:
+class _EvenRuns:
     """Evenly spread runs of the vectors that it is given. Unlike `dsp.excerpt`, it does not favour loud sound."""
 
     def __init__(self, run: int = RUN, most: int = MOST_VECTORS) -> None:
@@ -76,8 +76,8 @@ class ScorerTrainer:
 
     def __init__(self, rate: int, channels: int = 1) -> None:
         self.rate, self.bands = rate, MelBands.at(rate)
-        self._samples: defaultdict[str, _Sample] = defaultdict(_Sample)
-        self._in_order = _Sample(LONG_RUN, max(MOST_IN_ORDER // channels, MOST_VECTORS))
+        self._samples: defaultdict[str, _EvenRuns] = defaultdict(_EvenRuns)
+        self._in_order = _EvenRuns(LONG_RUN, max(MOST_IN_ORDER // channels, MOST_VECTORS))
 
     def listen(self, signal: Signal, labels: Sequence[tuple[float, float, str]] = ()) -> None:
         """Labels are (start, end, name), in seconds. Where they overlap, the shorter one holds."""
@@ -121,7 +121,7 @@ def fit_densities(groups: Sequence[Real], floor: float) -> tuple[Whitening, tupl
     powers = np.concatenate(groups)
     channels = powers.shape[1]
     whitening = Whitening(floor, _whitener(levels_of(powers, floor)))
-    teacher = TEACHER_SAY * np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=0)
+    teacher = TEACHER_WEIGHT * np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=0)
     side = int(np.clip(np.sqrt(len(powers) / VECTORS_EACH), 2, 4))
     clusters = even_clusters(channels * BANDS, channels * LEAVES_EACH)
     tree = fit_tree(

@@ -6,7 +6,7 @@ import numpy as np
 
 from blindsep.codec import trellis
 from blindsep.codec.blocks import MARGIN_UNITS, WEIGHT_SCALE, choose_blocks
-from blindsep.codec.packet import ANGLES, GAINS, PER_OCTAVE, Packet, Scheme, grid, turn
+from blindsep.codec.packet import ANGLES, GAINS, PER_OCTAVE, Packet, Scheme, mdct_grid, rotate_pair
 from blindsep.codec.survey import Source, Spectra, band_means, exponents, inverse_steps
 from blindsep.codec.symbols import LARGEST, OVERLAP_CHOICES, TOKENS
 from blindsep.codec.tuning import Tuning
@@ -16,7 +16,7 @@ from blindsep.dsp.mdct import mdct
 DEEPEST_OCTAVES = 16
 """No step lies further under the largest coefficient: about 100 dB, and as far as the alphabets reach."""
 JUDGED_SHARE = 0.65
-"""Blocks are chosen by the low end of the spectrum that takes this share of the bits."""
+"""Blocks are chosen by the low end of the spectrum that takes this share of the bits: it costs less than all."""
 DRAFT_ZERO = 1.1
 """In steps. The draft rounds less than this to zero, about as the trellis will."""
 
@@ -48,8 +48,9 @@ class Analysis:
         self.starts = np.append(0, (layout.unit << self.scales).cumsum())
 
         samples = source.samples[:, MARGIN_UNITS * layout.unit - layout.seam // 2 :]
-        self.coefficients = np.ascontiguousarray(mdct(samples, *grid(layout, self.tokens, source.first, source.last)))
-        turn(self.coefficients, self.scales, layout, self.angles)
+        edges, overlaps = mdct_grid(layout, self.tokens, source.first, source.last)
+        self.coefficients = np.ascontiguousarray(mdct(samples, edges, overlaps))
+        rotate_pair(self.coefficients, self.scales, layout, self.angles)
         self.envelope = exponents(band_means(self.coefficients, self.coefficients, self.scales, layout))
         if tuning.pre_echo_guard:
             self.envelope -= tuning.pre_echo_guard * self._unsteadiness(powers + np.float32(4 ** (-octaves - 5)))
@@ -57,6 +58,7 @@ class Analysis:
         self.finest = round((self.loudest - DEEPEST_OCTAVES / freedom) * PER_OCTAVE)
 
     def _choose_blocks(self, samples: Real, powers: Real, weights: Real) -> Integers:
+        """A pair of channels is rotated by one mean angle first, so that the bits are counted as they will fall."""
         layout = self.scheme.layout
         edges = layout.edges[WEIGHT_SCALE]
         bits = np.log2(1 + powers * weights).sum((0, 1)) * np.diff(edges)
@@ -66,9 +68,8 @@ class Analysis:
             radians = np.angle(bits @ np.exp(2j * np.pi * self.angles / ANGLES)) / 2
             cosine, sine = np.cos(radians), np.sin(radians)
             samples = np.array([[cosine, sine], [-sine, cosine]], np.float32) @ samples
-        costs = self.scheme.model.bits(f"{self.scheme.shaping.tune}_blocks") + np.float32(
-            self.tuning.block_bits * len(samples)
-        )
+        costs = self.scheme.model.bits(f"{self.scheme.shaping.tune}_blocks")
+        costs += np.float32(self.tuning.block_bits * len(samples))
         return choose_blocks(samples, weights, layout, costs, halvings)
 
     def _unsteadiness(self, powers: Real) -> Real:
@@ -106,6 +107,7 @@ class Analysis:
         return Quantised(packet, packet.to_bytes(coder), scaled, envelope_leaves, leaves)
 
     def _tops(self, coefficients: Real, wanted: Real) -> Integers:
+        """For each channel, the band from which on all would be quantised to silence."""
         if self.scheme.shaping.spacing:
             heard = (wanted > 0.6).any(0)
         else:
@@ -120,10 +122,8 @@ class Analysis:
         values = (np.rint(scaled) * (np.abs(scaled) > DRAFT_ZERO)).astype(np.int32)
         packet.walk_coefficients(packet.new_writer(), values)
         prices = self.scheme.model.coefficient_bits(self.scheme.shaping.tune) * np.float32(self.tuning.price)
-        paths, costs = (
-            np.empty(self.scheme.layout.edges[-1, -1], np.uint8),
-            np.empty(2 * trellis.STATES + 4, np.float32),
-        )
+        paths = np.empty(self.scheme.layout.edges[-1, -1], np.uint8)
+        costs = np.empty(2 * trellis.STATES + 4, np.float32)
         for sizes, classes, alive, row in zip(scaled, packet.classes, live, values, strict=True):
             trellis.quantise(sizes, classes, alive, self.starts, prices, row, paths, costs)
         return values

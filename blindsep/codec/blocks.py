@@ -33,7 +33,7 @@ def choose_blocks(samples: Real, weights: Real, layout: Layout, bits: Real, halv
     `weights` is (frame, channel, band): one over the squared step, in frames of `WEIGHT_SCALE`. A long block is
     charged for the noise that it would spread into a quiet moment. Only the spectrum's lowest 1/2^halvings is judged.
     """
-    unit, samples = layout.unit >> halvings, _narrowed(samples, halvings)
+    unit, samples = layout.unit >> halvings, _decimated(samples, halvings)
     units = samples.shape[1] // unit - 2 * MARGIN_UNITS
     costs = np.full((SCALES, units, OVERLAP_CHOICES, OVERLAP_CHOICES), np.inf, np.float32)
     means = np.repeat(weights.transpose(1, 0, 2) * f32(SHARPNESS), 1 << WEIGHT_SCALE, axis=1)
@@ -42,15 +42,15 @@ def choose_blocks(samples: Real, weights: Real, layout: Layout, bits: Real, halv
         by_bin = np.repeat(means[:, :count], np.diff(np.minimum(layout.edges[scale], size)), axis=2)
         around = samples[:, MARGIN_UNITS * unit - size // 2 :][:, : (count + 1) * size].reshape(len(samples), -1, size)
         parts = _parts(around, min(OVERLAPS_TRIED, scale + 1))
-        _estimate(parts, by_bin, 1 << scale, costs[scale], np.empty(size, np.float32))
+        _estimate_bits(parts, by_bin, 1 << scale, costs[scale], np.empty(size, np.float32))
         means = (means[:, : count - 1 : 2] + means[:, 1:count:2]) / 2
     best = np.full((units + 1, SCALES), np.inf)
     ways = np.zeros((units + 1, SCALES, 2), np.int64)
     tokens = np.zeros(units, np.int64)
-    return tokens[_cheapest(costs, bits, best, ways, tokens) :].copy()
+    return tokens[_shortest_path(costs, bits, best, ways, tokens) :].copy()
 
 
-def _narrowed(samples: Real, halvings: int) -> Real:
+def _decimated(samples: Real, halvings: int) -> Real:
     """The low end of the spectrum at a lower rate, with its coefficients at their old level."""
     if not halvings:
         return samples
@@ -95,14 +95,12 @@ def _fold(around: Real, rising: Real, folded: Real) -> None:
             for step in range(half):
                 before, after = np.uint64(size // 2 - 1 - step), np.uint64(size // 2 + step)
                 large, small = rising[np.uint64(half + step)], rising[np.uint64(half - 1 - step)]
-                out[before], out[after] = (
-                    large * row[before] - small * row[after],
-                    large * row[after] + small * row[before],
-                )
+                out[before] = large * row[before] - small * row[after]
+                out[after] = large * row[after] + small * row[before]
 
 
 @fastmath_kernel
-def _estimate(parts: Real, weights: Real, units: int, costs: Real, scratch: Real) -> None:
+def _estimate_bits(parts: Real, weights: Real, units: int, costs: Real, scratch: Real) -> None:
     """Bits and distortion come to about ½ log2(1 + weight × coefficient²). A float's bits are nearly its logarithm."""
     pattern = scratch.view(np.int32)
     for block in range(weights.shape[1]):
@@ -116,14 +114,13 @@ def _estimate(parts: Real, weights: Real, units: int, costs: Real, scratch: Real
                         scratch[at] = f32(1) + weight[at] * (first[at] + second[at]) ** 2
                     for at in range(len(scratch)):
                         fraction = f32(np.int32(pattern[at] & 0x7FFFFF)) * f32(2**-23)
-                        total += f32(np.int32((pattern[at] >> 23) - 127)) + fraction * (
-                            f32(1.346) - f32(0.346) * fraction
-                        )
+                        exponent = f32(np.int32((pattern[at] >> 23) - 127))
+                        total += exponent + fraction * (f32(1.346) - f32(0.346) * fraction)
                 costs[block * units, left, right] = total / 2
 
 
 @kernel
-def _cheapest(costs: Real, bits: Real, best: Real, ways: Integers, tokens: Integers) -> int:
+def _shortest_path(costs: Real, bits: Real, best: Real, ways: Integers, tokens: Integers) -> int:
     """The shortest path over (position, overlap). Fills `tokens` from its end, and returns where they start."""
     units = len(tokens)
     best[0, SEAM_SCALE] = 0

@@ -43,7 +43,7 @@ class Header:
     model: bytes
     shaping: Shaping = Shaping()  # noqa: RUF009 (it is frozen)
     sample_format: str = "pcm16"
-    """What the decoded audio needs."""
+    """To decode to: 16 bits, unless the sound is very quiet."""
     mark: bytes = bytes(8)
     """A fingerprint of the input."""
     metadata_bytes: int = 0
@@ -244,9 +244,9 @@ def _last_intact_before(packet: int, file: IO[bytes], header: Header, size: int)
 def _intact(file: IO[bytes], header: Header, size: int, offset: int) -> Iterator[tuple[int, int, int]]:
     """(packet, offset, payload length) from this offset on, in rising order of packet."""
     largest = 2 * MOST_BYTES_EACH * header.layout.chunk
-    patience = 8 * size + largest  # bounds the work on a file full of false markers
+    budget = 8 * size + largest  # bounds the work on a file full of false markers
     expected = 0
-    while offset + FRAME_BYTES <= size and expected < header.packets and patience > 0:
+    while offset + FRAME_BYTES <= size and expected < header.packets and budget > 0:
         file.seek(offset)
         start = file.read(_FRAME.size)
         marker, packet, length = _FRAME.unpack(start)
@@ -258,7 +258,7 @@ def _intact(file: IO[bytes], header: Header, size: int, offset: int) -> Iterator
                 yield packet, offset, length
                 expected, offset = packet + 1, offset + FRAME_BYTES + length
                 continue
-            patience -= length
+            budget -= length
         offset = _next_marker(file, offset + 1)
 
 

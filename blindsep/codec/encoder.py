@@ -53,18 +53,19 @@ def encode(
         own = curves[batch].sum(0, dtype=float)
         later = np.maximum(later - own, 0) * (peaks[batch.stop :].max(initial=-np.inf) > -np.inf)
         # At first the survey is uncorrected, and near the end no later batch can make up for a miss.
-        slack = _at(later, coarseness) / max(_at(own, coarseness), 1)
+        slack = _bytes_at(later, coarseness) / max(_bytes_at(own, coarseness), 1)
         tolerance = min(max(0.05 * slack, CLOSE_ENOUGH), 0.1 if guessed < 1000 else 0.5)
         analyses = spread(partial(analyse, coarseness=coarseness), batch)
-        coarseness, payloads = _fit(analyses, coarseness, own, later, left, tolerance)
+        coarseness, payloads = _search_coarseness(analyses, coarseness, own, later, left, tolerance)
         used = sum(map(len, payloads))
-        left, spent, guessed = left - used, spent + used, guessed + _at(own, coarseness)
+        left, spent, guessed = left - used, spent + used, guessed + _bytes_at(own, coarseness)
         yield from payloads
         if progress:
             progress(batch.stop, header.packets)
 
 
-def _at(curve: Real, coarseness: int) -> float:
+def _bytes_at(curve: Real, coarseness: int) -> float:
+    """What a curve of the survey predicts."""
     return float(np.interp(coarseness, GRID, curve))
 
 
@@ -72,7 +73,7 @@ def _payload(analysis: Analysis | None, coarseness: int) -> bytes:
     return analysis.quantised(coarseness).payload if analysis else b""
 
 
-def _fit(
+def _search_coarseness(
     analyses: Sequence[Analysis | None], coarseness: int, own: Real, later: Real, left: int, tolerance: float
 ) -> tuple[int, list[bytes]]:
     """Searches for the coarseness at which a batch takes its share of the bytes left, within `tolerance`."""
@@ -83,8 +84,8 @@ def _fit(
     while too_coarse - too_fine > 1 and len(misses) < MOST_TRIES:
         coarseness = min(max(coarseness, too_fine + 1), too_coarse - 1)
         payloads = spread(partial(_payload, coarseness=coarseness), analyses)
-        used, mine = sum(map(len, payloads)), _at(own, coarseness) + 1e-9
-        share = left * mine / (mine + _at(later, coarseness))
+        used, mine = sum(map(len, payloads)), _bytes_at(own, coarseness) + 1e-9
+        share = left * mine / (mine + _bytes_at(later, coarseness))
         most = min(share * (1 + tolerance), share + (left - share) / 4)
         if used <= most:
             best, too_coarse = (coarseness, payloads), coarseness
@@ -102,7 +103,7 @@ def _next_try(misses: Sequence[tuple[int, float]], curve: Real, too_fine: int, t
     """By the survey's slope until the aim lies between two tries, then by the secant, and in the end by halves."""
     known, (last, miss) = dict(misses), misses[-1]
     if too_fine not in known or too_coarse not in known:
-        return coarseness_for(curve, _at(curve, last) * np.exp(-miss * (1 + len(misses) // 3)))
+        return coarseness_for(curve, _bytes_at(curve, last) * np.exp(-miss * (1 + len(misses) // 3)))
     over, under = known[too_fine], known[too_coarse]
     share = over / (over - under) if len(misses) < MOST_TRIES // 3 and over > under else 0.5
     return round(too_fine + share * (too_coarse - too_fine))

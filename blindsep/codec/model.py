@@ -1,7 +1,7 @@
 """A coding model: the integer tables that encoder and decoder must share."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,9 +23,8 @@ from blindsep.codec.symbols import (
 )
 from blindsep.dsp.arrays import Integers, Real
 
-HASH_BYTES = 8
 NOISE_UNITS = 256
-"""To a step, in the table of the mean size of a coefficient that became zero."""
+"""The `noise` table holds the mean size of a coefficient that became zero, in these parts of a step."""
 CORRECTED = 3
 """Values of 1, 2, and 3 or more steps each have a correction."""
 
@@ -63,7 +62,7 @@ class CodingModel:
 
     @cached_property
     def hash(self) -> bytes:
-        return hashlib.sha256(b"".join(self.tables[name].tobytes() for name in TABLES)).digest()[:HASH_BYTES]
+        return hash_of(self.tables[name] for name in TABLES)
 
     @cached_property
     def prepared(self) -> dict[str, Integers]:
@@ -82,6 +81,11 @@ class CodingModel:
         """(class, odd, token), with the sign and the raw bits."""
         bits = self.bits(f"{tune}_counts") + RAW_BITS + (np.arange(TOKENS) > 0)
         return np.ascontiguousarray(bits.transpose(1, 0, 2), np.float32)
+
+
+def hash_of(tables: Iterable[Integers]) -> bytes:
+    """By which a file names its model."""
+    return hashlib.sha256(b"".join(table.tobytes() for table in tables)).digest()[:8]
 
 
 def pack(tree: TableTree) -> Integers:

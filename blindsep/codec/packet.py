@@ -57,6 +57,7 @@ class Packet:
 
     scheme: Scheme
     pivot: int
+    """The reference step, in `PER_OCTAVE`ths of an octave over full scale."""
     lift: int
     """The exponent by which the envelope's reference lies over the pivot: more than 0 only at very high rates."""
     offsets: Real
@@ -64,7 +65,7 @@ class Packet:
     tops: Integers
     """For each channel, the first of the bands that are silent throughout."""
     angles: Integers
-    """For each band, how far a pair of channels was turned. Empty for one channel."""
+    """For each band, how far a pair of channels was rotated. Empty for one channel."""
     tokens: Integers
     """Each block's scale and right overlap."""
     levels: Integers = field(init=False)
@@ -78,10 +79,6 @@ class Packet:
     def scales(self) -> Integers:
         return self.tokens // OVERLAP_CHOICES
 
-    @property
-    def gain(self) -> float:
-        return float(2 ** (self.pivot / PER_OCTAVE))
-
     def new_writer(self) -> Coder:
         """A coder that has written the blocks."""
         units = int((1 << self.scales).sum())
@@ -90,28 +87,15 @@ class Packet:
         return coder
 
     def walk_envelope(self, coder: Coder, wanted: Real, level_price: Real, keep_leaves: bool = False) -> Integers:
-        """Codes the levels, and derives the steps. Returns the leaves that it was asked to note."""
+        """Codes the levels, and derives the steps. With `keep_leaves`, returns the tree's leaves for training."""
         layout, shaping, tables = self.scheme.layout, self.scheme.shaping, self.scheme.model.prepared
         levels = np.zeros((2 + len(self.tokens), len(self.tops), layout.bands), np.int64)
         record = np.full((levels.size * keep_leaves, ENVELOPE_LEAVES + 2), -1, np.int8)
+        bands = self.scales, layout.edges
         if shaping.spacing:
-            usual, sites = np.zeros(levels.shape[1:], np.int64), np.zeros(2 * ENVELOPE_LEAVES, np.int64)
-            tree, sums = tables["envelope_tree"], tables["envelope_counts"]
-            entropy.walk_envelope(
-                coder.state,
-                coder.data,
-                tree,
-                sums,
-                self.scales,
-                layout.edges,
-                self.tops,
-                levels,
-                wanted,
-                level_price,
-                usual,
-                sites,
-                record,
-            )
+            coding = coder.state, coder.data, tables["envelope_tree"], tables["envelope_counts"]
+            scratch = np.zeros(levels.shape[1:], np.int64), np.zeros(2 * ENVELOPE_LEAVES, np.int64)
+            entropy.walk_envelope(*coding, *bands, self.tops, levels, wanted, level_price, *scratch, record)
         else:
             levels[:] = np.arange(layout.bands) < self.tops[:, None]
         self.levels = levels[2:]
@@ -120,62 +104,38 @@ class Packet:
         heights = np.clip(envelope + self.lift - steps + LEVEL_HEIGHT, 1, EXPONENTS - 1)
         self.heights = heights * (self.levels > 0)
         self.steps, self.ratios = np.zeros((2, len(self.tops), (layout.unit << self.scales).sum()), np.uint8)
-        spectra.interpolate(
-            steps + PIVOT_STEP,
-            heights,
-            self.levels == 0,
-            self.scales,
-            layout.edges,
-            layout.between,
-            self.steps,
-            self.ratios,
-        )
+        silent = self.levels == 0
+        spectra.interpolate(steps + PIVOT_STEP, heights, silent, *bands, layout.between, self.steps, self.ratios)
         return record[record[:, 0] >= 0]
 
     def walk_coefficients(self, coder: Coder, values: Integers, keep_leaves: bool = False) -> Integers:
-        """Codes the values, and finds their classes. Returns the leaves that it was asked to note."""
+        """Codes the values, and finds their classes. With `keep_leaves`, returns the tree's leaves for training."""
         layout = self.scheme.layout
         self.values, self.classes = values, np.zeros(values.shape, np.uint8)
         longest = layout.edges[-1, -1]
         memory = np.zeros((len(values), 2, longest), np.int64)
         near = np.zeros((3, longest + 2 * entropy.MARGIN), np.int32)
         record = np.empty((np.count_nonzero(self.ratios) if keep_leaves else 0, COEFFICIENT_LEAVES + 2), np.int8)
-        entropy.walk_coefficients(
-            coder.state,
-            coder.data,
-            self.scheme.table("tree"),
-            self.scheme.table("counts"),
-            self.scales,
-            layout.edges,
-            layout.pitches,
-            self.heights,
-            self.steps,
-            self.ratios,
-            values,
-            self.classes,
-            memory,
-            near,
-            np.zeros(2 * COEFFICIENT_LEAVES, np.int64),
-            record,
-        )
+        coding = coder.state, coder.data, self.scheme.table("tree"), self.scheme.table("counts")
+        context = self.scales, layout.edges, layout.pitches, self.heights, self.steps, self.ratios
+        sites = np.zeros(2 * COEFFICIENT_LEAVES, np.int64)
+        entropy.walk_coefficients(*coding, *context, values, self.classes, memory, near, sites, record)
         return record
 
     def to_bytes(self, coder: Coder) -> bytes:
-        fixed = (
-            _PIVOT.pack(self.pivot, self.lift)
-            + self.offsets.astype("<f4").tobytes()
-            + bytes([*self.tops, *self.angles])
-        )
-        return fixed + coder.finish() if self.tops.any() or self.offsets.any() else b""
+        if not (self.tops.any() or self.offsets.any()):
+            return b""
+        fixed = _PIVOT.pack(self.pivot, self.lift) + self.offsets.astype("<f4").tobytes()
+        return fixed + bytes([*self.tops, *self.angles]) + coder.finish()
 
     def coefficients(self, seed: int) -> Real:
         """As (channel, coefficient), at the level of the audio."""
         moves = self.scheme.table("corrections") * np.float32(1 / 64)
         noise = self.scheme.model.prepared["noise"] * np.float32(self.scheme.shaping.fill / 32 / NOISE_UNITS)
         noise[::SITES] = 0  # silent bands
-        out, gains = np.empty(self.values.shape, np.float32), GAINS * np.float32(self.gain)
+        out, gains = np.empty(self.values.shape, np.float32), GAINS * np.float32(2 ** (self.pivot / PER_OCTAVE))
         spectra.reconstruct(self.values, self.classes, self.steps, self.ratios, moves, noise, gains, seed, out)
-        turn(out, self.scales, self.scheme.layout, -self.angles)
+        rotate_pair(out, self.scales, self.scheme.layout, -self.angles)
         return out
 
 
@@ -200,14 +160,14 @@ def read_packet(scheme: Scheme, payload: bytes, channels: int, units: int) -> Pa
     return packet
 
 
-def turn(coefficients: Real, scales: Integers, layout: Layout, angles: Integers) -> None:
+def rotate_pair(coefficients: Real, scales: Integers, layout: Layout, angles: Integers) -> None:
     """Rotates a pair of channels in place. A half turn has `ANGLES` steps."""
     if angles.any():
         radians = (angles * np.pi / ANGLES).astype(np.float32)
         spectra.rotate(coefficients, scales, layout.edges, np.cos(radians), np.sin(radians))
 
 
-def grid(layout: Layout, tokens: Integers, first: bool, last: bool) -> tuple[Integers, Integers]:
+def mdct_grid(layout: Layout, tokens: Integers, first: bool, last: bool) -> tuple[Integers, Integers]:
     """The edges and overlaps for the MDCT of samples that start half a seam early. A file's ends do not overlap."""
     scales, shortenings = np.divmod(tokens, OVERLAP_CHOICES)
     edges = np.cumsum([layout.seam // 2, *(layout.unit << scales).tolist()])

@@ -31,7 +31,7 @@ def band_products(first: Real, second: Real, scales: Integers, edges: Integers, 
 
 @kernel
 def rotate(pair: Real, scales: Integers, edges: Integers, cosines: Real, sines: Real) -> None:
-    """Turns two channels in place, by an angle for each band."""
+    """Rotates two channels in place, by an angle for each band."""
     start = 0
     for scale in scales:
         for band in range(len(cosines)):
@@ -62,11 +62,8 @@ def interpolate(
                 if silent[block, channel, band]:
                     continue
                 for at in range(edges[scale, band], edges[scale, band + 1]):
-                    lower, upper, share = (
-                        between[u64(size + at), 0],
-                        between[u64(size + at), 1],
-                        between[u64(size + at), 2],
-                    )
+                    row = u64(size + at)
+                    lower, upper, share = between[row, 0], between[row, 1], between[row, 2]
                     rest = SHARES - share
                     steps[channel, u64(start + at)] = (step[lower] * rest + step[upper] * share + 8) >> 4
                     ratio = ((height[lower] * rest + height[upper] * share >> 4) - 20) * 11 >> 5
@@ -92,10 +89,8 @@ def reconstruct(
             seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
             value, chosen = values[channel, at], classes[channel, at]
             if value:
-                size, negative = (
-                    f32(abs(value)) + moves[u64(CORRECTED * chosen + min(abs(value), CORRECTED) - 1)],
-                    value < 0,
-                )
+                size = f32(abs(value)) + moves[u64(CORRECTED * chosen + min(abs(value), CORRECTED) - 1)]
+                negative = value < 0
             else:
                 size, negative = noise[u64(SITES * chosen + ratios[channel, at])], seed >> 31 == 1
             out[channel, at] = size * f32(1 - 2 * negative) * gains[steps[channel, at]]

@@ -11,7 +11,7 @@ from blindsep.codec import spectra
 from blindsep.codec.blocks import MARGIN_UNITS
 from blindsep.codec.container import Header
 from blindsep.codec.layout import Layout
-from blindsep.codec.packet import ANGLES, HIGHEST_PIVOT, LOWEST_PIVOT, PER_OCTAVE, turn
+from blindsep.codec.packet import ANGLES, HIGHEST_PIVOT, LOWEST_PIVOT, PER_OCTAVE, rotate_pair
 from blindsep.codec.shaping import Shaping
 from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.mdct import mdct
@@ -29,7 +29,7 @@ LEAST_OFFSET = 0.05
 """Of the mean magnitude. A smaller one stays in, since taking it out would disturb digital silence."""
 FLAT_BYTES = 200
 """Room for a packet that holds an offset alone."""
-TINY = 1e-24
+POWER_FLOOR = 1e-24
 """A power far under any in a source, which is scaled to a peak near 1."""
 
 
@@ -61,7 +61,7 @@ def read_source(signal: Signal, header: Header, packet: int) -> Source:
 
 @dataclass(frozen=True)
 class Spectra:
-    """A source in blocks of one size, with a pair of channels turned so that the first holds most."""
+    """A source in blocks of one size, with a pair of channels rotated so that the first holds most."""
 
     coefficients: Real
     powers: Real
@@ -75,7 +75,7 @@ class Spectra:
         edges, scales = margin + size * np.arange(count + 1), np.full(count, scale)
         coefficients = np.ascontiguousarray(mdct(source.samples, edges, np.full(count + 1, size)))
         angles = _principal_angles(coefficients, scales, layout)
-        turn(coefficients, scales, layout, angles)
+        rotate_pair(coefficients, scales, layout, angles)
         return cls(coefficients, band_means(coefficients, coefficients, scales, layout), angles)
 
 
@@ -91,15 +91,15 @@ def _principal_angles(coefficients: Real, scales: Integers, layout: Layout) -> I
         return np.zeros(0, np.int64)
     powers = band_means(coefficients, coefficients, scales, layout)
     cross = band_means(coefficients[:1], coefficients[1:], scales, layout)[:, 0]
-    say = (powers.sum(1) + TINY) ** -0.5  # quiet blocks cost bits too
-    radians = np.arctan2(2 * (say * cross).sum(0), (say * (powers[:, 0] - powers[:, 1])).sum(0)) / 2
+    weights = (powers.sum(1) + POWER_FLOOR) ** -0.5  # quiet blocks cost bits too
+    radians = np.arctan2(2 * (weights * cross).sum(0), (weights * (powers[:, 0] - powers[:, 1])).sum(0)) / 2
     angles: Integers = np.round(radians * ANGLES / np.pi).astype(np.int64) % ANGLES
     return angles
 
 
 def exponents(powers: Real) -> Real:
     """Of the amplitude, in eighths of an octave."""
-    result: Real = 4 * np.log2(powers + TINY)
+    result: Real = 4 * np.log2(powers + POWER_FLOOR)
     return result
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from blindsep.codec.model import CodingModel
-from blindsep.codec.packet import Scheme, grid, read_packet
+from blindsep.codec.packet import Scheme, mdct_grid, read_packet
 from blindsep.codec.payloads import Payloads
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.mdct import imdct, share_of_constant
@@ -62,7 +62,7 @@ class Synthesis(Signal):
         packet = self._payloads.parsed(index, lambda payload: read_packet(self._scheme, payload, channels, units))
         if packet is None:
             return samples
-        edges, overlaps = grid(layout, packet.tokens, span.start == 0, span.stop >= header.length)
+        edges, overlaps = mdct_grid(layout, packet.tokens, span.start == 0, span.stop >= header.length)
         sound = imdct(packet.coefficients(index), edges, overlaps)
         if packet.offsets.any():
             sound += packet.offsets[:, None] * share_of_constant(edges, overlaps)

@@ -12,7 +12,7 @@ from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.signal import Samples, Signal
 
 MOST_VALUES = 2**23
-"""Samples in all: about 9 minutes at 16 kHz, which take some seconds to learn from."""
+"""Samples in all: about 9 minutes at 16 kHz, which take under half a minute to learn from."""
 THOROUGH = 3
 """Times as much, for a model that starts from nothing."""
 SHARES_OF_DEFAULT = (1 / 2, 1 / 4, 1, 1 / 3, 2 / 3, 1 / 6, 2, 0.4, 1 / 8, 1.3, 4)

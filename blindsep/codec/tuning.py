@@ -47,7 +47,7 @@ def tuning_for(tune: str, kbps: float, signal: Signal) -> Tuning:
     if tune == "waveform":
         return WAVEFORM
     richness = max(
-        np.interp(kbps / _worth(signal.channels), [LEAN_KBPS, RICH_KBPS], [0, 1]),
+        np.interp(kbps / _mono_equivalents(signal.channels), [LEAN_KBPS, RICH_KBPS], [0, 1]),
         np.interp(_swing_db(signal), [RICH_SWING_DB, LEAN_SWING_DB], [1, 0]),
     )
 
@@ -59,7 +59,7 @@ def tuning_for(tune: str, kbps: float, signal: Signal) -> Tuning:
 
 
 def _swing_db(signal: Signal) -> float:
-    """The usual distance from the quiet frames of a probe to its loud ones. Probes of a pause have no say."""
+    """The usual distance from the quiet frames of a probe to its loud ones. Probes of a pause do not count."""
     size = signal.rate // FRAMES_PER_S
     frames = min(PROBE_FRAMES, signal.length // size)
     if frames < FRAMES_PER_S:
@@ -77,9 +77,11 @@ def _swing_db(signal: Signal) -> float:
 
 
 def default_kbps(rate: int, channels: int) -> float:
-    return float(np.interp(rate, [8000, 16000, 24000, 32000, 44100], [16, 24, 32, 48, 64]) * _worth(channels))
+    return float(
+        np.interp(rate, [8000, 16000, 24000, 32000, 44100], [16, 24, 32, 48, 64]) * _mono_equivalents(channels)
+    )
 
 
-def _worth(channels: int) -> float:
+def _mono_equivalents(channels: int) -> float:
     """The second channel of a pair takes half as many bits as the first."""
     return channels - channels // 2 / 2

@@ -94,39 +94,35 @@ def ace_encode(
 
         return coding_page(recording, result, tables, tune, with_map=bool(codes))
 
-    def write(file: IO[bytes]) -> Result:
+    with scratch_file() as file:  # the result reads from it, and Windows would not rename an output that is open
         if isinstance(tables, SpeechModel):
             file.writelines(_as_speech(recording, header, metadata, tables, most_bytes, output.progress))
         else:
             from blindsep.codec.encoder import encode  # loads numba
 
             tuning = tuning_for(tune, kbps, recording)
-            shaped = replace(header, shaping=tuning.shaping)
-            file.writelines(
-                file_of(shaped, metadata, encode(recording, shaped, tables, tuning, most_bytes, output.progress))
-            )
-        size = file.tell()
-        file.seek(0)
-        with scratch_file() as written:  # a copy, since Windows renames no file that is open
-            shutil.copyfileobj(file, written)
-        decoded = Decoded(written, recording.name, read_contents(written, recording.name), tables)
-        used = size * 8 / recording.seconds / 1000
-        evidence = {"bytes": size, "kbps": used, "mode": header.mode, "tune": tune, "model": tables.hash.hex()}
-        described = f"{counted(recording.channels, 'channel')}, {describe_audio(recording.length, recording.rate)}"
-        how = f"{used:.2f} kbit/s in the speech mode" if header.mode == SPEECH else f"{used:.1f} kbit/s"
-        return Result(f"{described}: {size:,} bytes, {how}", evidence, notes, signal=decoded)
-
+            header = replace(header, shaping=tuning.shaping)
+            payloads = encode(recording, header, tables, tuning, most_bytes, output.progress)
+            file.writelines(file_of(header, metadata, payloads))
+    size = file.tell()
+    decoded = Decoded(file, recording.name, read_contents(file, recording.name), tables)
     tokens = codes_of(mixed_down(recording), speech_model()) if codes else None
     if tokens and codes_files:
         delivery.attach(codes_files[0], partial(write_codes, codes_files[0], tokens))
-    if output.path is not None:
-        result = delivery.file(write, page)
-    else:
-        with scratch_file() as file:
-            result = write(file)
-        file.close()
-        result = delivery.extras(result, page)
-    return Encoded(result.summary, result.evidence, result.notes, result.written, signal=result.signal, codes=tokens)
+
+    used = size * 8 / recording.seconds / 1000
+    evidence = {"bytes": size, "kbps": used, "mode": header.mode, "tune": tune, "model": tables.hash.hex()}
+    described = f"{counted(recording.channels, 'channel')}, {describe_audio(recording.length, recording.rate)}"
+    how = f"{used:.2f} kbit/s in the speech mode" if header.mode == SPEECH else f"{used:.1f} kbit/s"
+    result = Encoded(f"{described}: {size:,} bytes, {how}", evidence, notes, signal=decoded, codes=tokens)
+
+    def write(target: IO[bytes]) -> Result:
+        file.seek(0)
+        shutil.copyfileobj(file, target)
+        return result
+
+    delivered = delivery.extras(result, page) if output.path is None else delivery.file(write, page)
+    return replace(result, written=delivered.written)
 
 
 def check_codable(recording: Recording) -> None:
@@ -151,7 +147,7 @@ def _chosen_model(recording: Recording, kbps: float, tune: str, own: CodingModel
 
 
 def _header(recording: Recording, model: CodingModel | SpeechModel, mark: bytes, metadata_bytes: int) -> Header:
-    """It has the recording's own peaks. To hold the decoded sound within them can only bring that closer."""
+    """With the recording's own peaks: clipping the decoded sound to them can only lower its error."""
     peaks = _peaks(recording)
     return Header(
         recording.channels,

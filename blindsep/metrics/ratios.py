@@ -15,6 +15,7 @@ LAGS = 512
 """The length of the filter that BSS Eval forgives."""
 FRAME = 8192
 FRAMES_AT_ONCE = 16
+"""A frame is long beside `LAGS`, which it overlaps, and a block of them is a megabyte for each channel."""
 CEILING_DB = 120.0
 """Beyond this, the rounding of the sums decides."""
 

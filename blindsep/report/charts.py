@@ -12,11 +12,11 @@ from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
 from blindsep.pipeline.separation.result import Filter, Separation
 from blindsep.report.drawing import ACCENT, INK, canvas, encoded
 
-MOST_FILTERS = 6
+MOST_FILTERS = 6  # a side of the grid: more would be too small to read
 STRONG_TAP = 0.02  # of its path's peak: the time axis spans these
 FAINTEST_PATH = 1e-3  # of the strongest. A closer look would show only rounding
-MOST_NUMBERED = 8
-LONGEST_S = 2
+MOST_NUMBERED = 8  # rows or columns whose cells still hold a number
+LONGEST_S = 2  # of a response, either side of the click
 
 
 @dataclass(frozen=True)
@@ -110,5 +110,4 @@ def _convergence(objective: Sequence[float]) -> Chart:
         axes.plot(objective, color=INK, marker="o", markersize=3)
         axes.set(xlabel="step", ylabel="log-likelihood")
         axes.locator_params("x", integer=True)
-        caption = "The objective, step by step."
-        return Chart("Convergence", caption, encoded(figure, "png"))
+        return Chart("Convergence", "The objective, step by step.", encoded(figure, "png"))

@@ -16,8 +16,8 @@ from blindsep.report.drawing import canvas, encoded, on_the_clock
 
 SECONDS = 12
 MOST_CHANNELS = 8
-MP3_RATES = 16000, 32000
-TOP_HZ = 8000
+MP3_RATES = 16000, 32000  # MP3 has only some rates, and higher ones would swell the page
+TOP_HZ = 8000  # speech has little above it
 RANGE_DB = 70
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal
 
-PAGE = 2**14
+PAGE = 2**14  # samples that one seed gives, so that a read draws little more than it needs
 
 
 class Noisy(Signal):

@@ -7,8 +7,8 @@ import numpy as np
 from blindsep.dsp.arrays import Real
 from blindsep.models.taps import Taps
 
-WORST_CONDITION = 3
-SINC_REACH = 64
+WORST_CONDITION = 3  # so that unmixing does not magnify the rounding of the samples
+SINC_REACH = 64  # samples on each side of a fractional delay
 
 
 def random_matrix(microphones: int, sources: int, rng: np.random.Generator) -> Real:

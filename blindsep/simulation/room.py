@@ -11,7 +11,7 @@ EARLY_S, BLEND_S = 0.025, 0.01  # after the direct sound, images give way to the
 IMAGES = 3  # along each axis, which reaches past that time in any room over 2.4 m high
 PLANE_WAVES = 24  # make up the tail, so that near microphones hear it alike
 LEAD_M = 0.5  # room for the ripple before an arrival that falls between two samples
-CROSSOVER_HZ = 2500
+CROSSOVER_HZ = 2500  # between the tail's bass and its treble, which may decay faster
 
 
 def directions(count: int, rng: np.random.Generator) -> Real:

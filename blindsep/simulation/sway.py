@@ -15,8 +15,8 @@ REFLECTION_DIRECTIONS = 6
 DIRECT_S, SLICE_S = 0.0015, 0.002
 WAVES = 24
 SLOWEST_HZ, DRIFT_HZ, NOD_HZ = 0.01, 0.1, 1.5  # a head drifts over some seconds, and nods within one
-KNOT_S = 0.01
-OVERSAMPLING, MARGIN = 8, 256
+KNOT_S = 0.01  # the path is straight between knots: short beside a nod
+OVERSAMPLING, MARGIN = 8, 256  # fine enough for linear interpolation, and past the reach of soxr's filter
 
 
 class Wander:

@@ -178,7 +178,7 @@ def test_a_model_of_the_first_release_scores_as_it_did():
 
 
 def test_a_long_recording_is_sampled_from_all_over():
-    sample = scorer_training._Sample(most=500)
+    sample = scorer_training._EvenRuns(most=500)
     for block in np.array_split(np.arange(10000), 37):
         sample.add(block)
     kept = np.concatenate(sample.runs)

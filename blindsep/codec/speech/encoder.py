@@ -48,14 +48,14 @@ def encode_speech(
         heard = spread(analyse, range(batch.start, batch.stop))
         earning_frames += sum(len(packet.levels) for packet in heard if packet.levels.any())  # silence earns nothing
         room = allowed * earning_frames // frames - used
-        price, payloads = _fit(heard, tree, price, room, LAST_SPARE if batch.stop == header.packets else SPARE)
+        price, payloads = _search_price(heard, tree, price, room, LAST_SPARE if batch.stop == header.packets else SPARE)
         used += sum(map(len, payloads))
         yield from payloads
         if progress:
             progress(batch.stop, header.packets)
 
 
-def _fit(
+def _search_price(
     heard: Sequence[Frames], tree: ResidualTree, price: float, room: int, spare: float
 ) -> tuple[float, list[bytes]]:
     """Searches for the price at which the payloads just fit."""

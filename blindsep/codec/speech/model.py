@@ -1,6 +1,5 @@
 """The shape of the speech mode's tree, and its codebooks as the integer tables of a model file."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 from blindsep.ace.lattice import Lattice
 from blindsep.ace.residual import Layer, ResidualTree
 from blindsep.codec.container import SPEECH
-from blindsep.codec.model import HASH_BYTES
+from blindsep.codec.model import hash_of
 from blindsep.codec.speech.vocoder import BAND_HZ
 from blindsep.dsp.arrays import Integers
 
@@ -23,7 +22,7 @@ SHAPE = ((16, _WHOLE), (8, _WHOLE), (4, _WHOLE), (4, _HALVES), (2, _HALVES), (2,
 """Each layer's frames and bands. Every node has two children, which halve it in time or in frequency."""
 ROOT_FRAMES = SHAPE[0][0]
 UNITS = 256
-"""Of the tables, to one of the tree's. A byte then holds the largest terms, and its rounding is lost in the error."""
+"""The tables hold terms times this. A byte then holds the largest, and its rounding is lost in the error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class SpeechModel:
 
     @cached_property
     def hash(self) -> bytes:
-        return hashlib.sha256(b"".join(table.tobytes() for table in self._in_order)).digest()[:HASH_BYTES]
+        return hash_of(self._in_order)
 
     def tree(self, bands: int) -> ResidualTree:
         layers = (Layer(*form, table / np.float32(UNITS)) for form, table in zip(SHAPE, self._in_order, strict=True))

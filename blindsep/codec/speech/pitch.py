@@ -20,7 +20,7 @@ SPECTRUM_HZ, BIN_HZ = 2000, 15.625
 """Above 2 kHz harmonics are too unsteady to help."""
 UNVOICED_FIT = 0.14
 """About the best fit that a comb finds in noise."""
-LOUDNESS_SAY = 0.25
+ENERGY_EXPONENT = 0.25
 """A frame's fit counts by this power of its energy: the pitch of a quiet frame is not worth many bits."""
 
 
@@ -45,8 +45,8 @@ def harmonic_fits(frames: Real, rate: int) -> Real:
     fits = np.sqrt(sizes / (sizes.sum(1, keepdims=True) + TINY)) @ combs.T
     energies = (sizes.astype(float) ** 2).sum(1, keepdims=True)
     loud = max(np.quantile(energies, 0.9), 1e-3 * energies.max(), TINY)  # a packet may hold just one word
-    say = np.minimum((energies / loud) ** LOUDNESS_SAY, 1.5)
-    return np.asarray(np.pad(fits, [(0, 0), (0, 1)], constant_values=UNVOICED_FIT) * say, np.float32)
+    weights = np.minimum((energies / loud) ** ENERGY_EXPONENT, 1.5)
+    return np.asarray(np.pad(fits, [(0, 0), (0, 1)], constant_values=UNVOICED_FIT) * weights, np.float32)
 
 
 def track(fits: Real, price: float) -> Integers:

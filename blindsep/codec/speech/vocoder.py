@@ -27,8 +27,8 @@ UNVOICED_HZ = 60
 """Stands for the pitch in smoothing an unvoiced frame."""
 BREATH_HZ = 4500
 """Where a voiced frame is half noise."""
-CORRECTIONS, BOLDNESS = 3, 0.7
-"""A gain of the root of the shortfall would fall short again, since neighbouring frames and bands overlap."""
+CORRECTIONS, CORRECTION_EXPONENT = 3, 0.7
+"""A gain is the shortfall in power to this power. 0.5 would fall short again, since frames and bands overlap."""
 LINEAR, CUBIC = np.array([0, 1, 1, 0]) / 2, np.array([-1, 9, 9, -1]) / 16
 FITTING = np.array([36, -60, -109, 310, 646, 310, -109, -60, 36]) / 1000
 """From levels at every half frame to those whose `CUBIC` interpolation fits them best: least squares, cut short."""
@@ -96,7 +96,7 @@ class Vocoder:
             spectra = self.stft.transform(self._samples(spectra))
             pitches, powers, audible = pitches[3:-3], powers[:, 3:-3], audible[3:-3]
             shortfall = powers - np.log(self._envelope(spectra, pitches) + LOWEST_LEVEL ** (1 / COMPRESSION))
-            spectra *= np.exp(self._spread @ (BOLDNESS * shortfall).astype(np.float32)) * audible
+            spectra *= np.exp(self._spread @ (CORRECTION_EXPONENT * shortfall).astype(np.float32)) * audible
         spare = (2 * MARGIN - 3 * (CORRECTIONS + 1)) * self.stft.hop
         return self._samples(spectra)[spare:-spare]
 
