@@ -81,9 +81,8 @@ class Density:
         """Between the events of each parent's children, in nats."""
         apart = self.joints.sum(2, keepdims=True) * self.joints.sum(1, keepdims=True)
         seen = self.joints > 0
-        informations: Real = (self.joints * np.log(np.where(seen, self.joints, 1) / np.where(seen, apart, 1))).sum(
-            (1, 2)
-        )
+        ratios = np.where(seen, self.joints, 1) / np.where(seen, apart, 1)
+        informations: Real = (self.joints * np.log(ratios)).sum((1, 2))
         return informations
 
     def _log_gaussians(self, leaf: int, vectors: Real) -> Real:

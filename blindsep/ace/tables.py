@@ -83,8 +83,9 @@ def fit_tables(leaves: Integers, targets: Real, teacher: Teacher) -> TableTree:
     sites, tables = list(leaves), []
     for _, first, second in families(len(leaves)):
         pairs = _pairs(sites[first], sites[second])
-        counts = _leaked(_by_pair(pairs)) + 1e-9
-        means = teacher.link((_leaked(_by_pair(pairs, targets)) + 1e-9 * targets.mean()) / counts)[:, None]
+        counts = _leaked(np.bincount(pairs, None, SITES**2)) + 1e-9
+        totals = _leaked(np.bincount(pairs, targets, SITES**2)) + 1e-9 * targets.mean()
+        means = teacher.link(totals / counts)[:, None]
         # A root of the counts gives rare, extreme pairs sites of their own.
         tables.append(fit_node(means, LINE, weights=counts**0.3).encode(means).astype(np.uint8))
         sites.append(tables[-1].take(pairs))
@@ -110,17 +111,13 @@ def refine_tables(
         for row, start, own in zip(terms, tree.terms, seen, strict=True):
             totals = np.zeros((2, SITES**2))
             for part, pairs in zip(parts, own, strict=True):
-                totals += [_by_pair(pairs, values) for values in slopes(targets[part], sums[part])]
+                totals += [np.bincount(pairs, values, SITES**2) for values in slopes(targets[part], sums[part])]
             slope, curvature = map(_leaked, totals)
             step = np.clip((slope - stiffness * (row - start)) / (curvature + stiffness), -0.5, 0.5)
             row += step
             for part, pairs in zip(parts, own, strict=True):
                 sums[part] += step.astype(np.float32).take(pairs)
     return TableTree(tree.events, terms)
-
-
-def _by_pair(pairs: Integers, values: Real | None = None) -> Real:
-    return np.bincount(pairs, values, SITES**2)
 
 
 def _leaked(sums: Real) -> Real:

@@ -69,9 +69,8 @@ class MelBands:
             means: Real = sliding_window_view(bands, FRAMES_AVERAGED, axis=1)[:, ::FRAMES_APART].mean(3)
             return means.swapaxes(0, 1)
 
-        return spread_lazily(
-            block, slices(count, max(1, BLOCK_VALUES // signal.channels // self.step)) if count else []
-        )
+        at_once = max(1, BLOCK_VALUES // signal.channels // self.step)
+        return spread_lazily(block, slices(count, at_once) if count else [])
 
 
 def last_seconds(levels: Real, before: Real | None = None) -> Real:

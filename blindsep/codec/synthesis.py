@@ -1,6 +1,7 @@
 """The packets of the transform mode as a signal."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,21 +18,22 @@ class Synthesis(Signal):
     """Of the samples from `start` to `stop`."""
 
     def __init__(self, payloads: Payloads, model: CodingModel, start: int, stop: int) -> None:
-        self._payloads, self._start = payloads, start
-        self._header = header = payloads.header
-        self._scheme = Scheme(header.layout, header.shaping, model)
-        self.rate, self.channels, self.length = header.rate, header.channels, stop - start
-        self._recent: dict[int, Real] = {}
+        self._header, self._start = payloads.header, start
+        self.rate, self.channels, self.length = self._header.rate, self._header.channels, stop - start
+        self._decode = partial(_decode, payloads, Scheme(self._header.layout, self._header.shaping, model))
+        self._recent = lru_cache(2 * self._header.pairs)(self._decode)  # short reads come back to the same packets
 
     def map_blocks(self, work: Callable[[Real], Outcome], size: int | None = None) -> Iterator[Outcome]:
-        return super().map_blocks(work, size) if size else map(work, self._chunks())
+        return super().map_blocks(work, size) if size else map(work, self._chunks(0, self.length, self._decode))
 
-    def _chunks(self) -> Iterator[Real]:
-        """Decodes each packet once."""
-        header, seam = self._header, self._header.layout.seam
-        start, stop = self._start, self._start + self.length
+    def _within(self, start: int, stop: int) -> Real:
+        return np.hstack([*self._chunks(start, stop, self._recent)])
+
+    def _chunks(self, start: int, stop: int, decode: Callable[[int], Real]) -> Iterator[Real]:
+        """Overlaps and adds the packets, each of which is decoded once."""
+        header, seam, start, stop = self._header, self._header.layout.seam, self._start + start, self._start + stop
         wanted = header.packets_over(start, stop)
-        packets, carried = spread_lazily(self._packet, wanted), np.zeros((self.channels, seam), np.float32)
+        packets, carried = spread_lazily(decode, wanted), np.zeros((self.channels, seam), np.float32)
         for first in wanted[:: header.pairs]:
             samples = np.concatenate([next(packets) for _ in range(header.pairs)])
             samples[:, :seam] += carried
@@ -40,31 +42,16 @@ class Synthesis(Signal):
             if block.size:
                 yield block
 
-    def _within(self, start: int, stop: int) -> Real:
-        header, half = self._header, self._header.layout.seam // 2
-        start, stop = self._start + start, self._start + stop
-        samples = np.zeros((self.channels, stop - start), np.float32)
-        recent, needed = self._recent, {}
-        for packet in header.packets_over(start, stop):
-            needed[packet] = recent[packet] if packet in recent else self._packet(packet)
-            offset, rows = header.samples_of(packet).start - half - start, header.channels_of(packet)
-            part = needed[packet][:, max(-offset, 0) : stop - start - offset]
-            samples[rows.start : rows.stop, max(offset, 0) :][:, : part.shape[1]] += part
-        self._recent = dict([*needed.items()][-2 * header.pairs :])  # where the next read is likely to start
-        return samples
 
-    def _packet(self, index: int) -> Real:
-        """Its samples, with half a seam more at each end."""
-        header, layout = self._header, self._header.layout
-        channels, span = len(header.channels_of(index)), header.samples_of(index)
-        samples = np.zeros((channels, len(span) + layout.seam), np.float32)
-        units = len(span) // layout.unit
-        packet = self._payloads.parsed(index, lambda payload: read_packet(self._scheme, payload, channels, units))
-        if packet is None:
-            return samples
+def _decode(payloads: Payloads, scheme: Scheme, index: int) -> Real:
+    """A packet's samples, with half a seam more at each end."""
+    header, layout = payloads.header, scheme.layout
+    channels, span = len(header.channels_of(index)), header.samples_of(index)
+    samples = np.zeros((channels, len(span) + layout.seam), np.float32)
+    if packet := payloads.parsed(index, lambda data: read_packet(scheme, data, channels, len(span) // layout.unit)):
         edges, overlaps = mdct_grid(layout, packet.tokens, span.start == 0, span.stop >= header.length)
         sound = imdct(packet.coefficients(index), edges, overlaps)
         if packet.offsets.any():
             sound += packet.offsets[:, None] * share_of_constant(edges, overlaps)
         samples[:, : sound.shape[1]] = sound
-        return samples
+    return samples

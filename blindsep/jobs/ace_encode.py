@@ -33,7 +33,7 @@ from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, Recording, open_recording, paths_of
-from blindsep.jobs.ace_codes import check_codes_name, write_codes
+from blindsep.jobs.ace_codes import codes_writer
 from blindsep.jobs.ace_models import MARK, mark_of_ace_file, mixed_down, read_coding_model, speech_model
 from blindsep.jobs.checks import check_choice, check_range
 from blindsep.jobs.delivery import Delivery
@@ -74,8 +74,7 @@ def ace_encode(
     check_choice("--tune", tune, TUNES)
     codes_files = () if codes is None or isinstance(codes, bool) else (codes,)
     output, inputs = replace(as_output(output), others=codes_files), [*paths_of(audio), *filter(None, [model])]
-    for path in codes_files:
-        check_codes_name(path)
+    codes_writers = {path: codes_writer(path) for path in codes_files}
     delivery = Delivery("ace-encode", output, inputs, mark_of=mark_of_ace_file)
     own_model = None if model is None else read_coding_model(model)
     recording = open_recording(audio, rate)
@@ -106,9 +105,9 @@ def ace_encode(
             file.writelines(file_of(header, metadata, payloads))
     size = file.tell()
     decoded = Decoded(file, recording.name, read_contents(file, recording.name), tables)
-    tokens = codes_of(mixed_down(recording), speech_model()) if codes else None
-    if tokens and codes_files:
-        delivery.attach(codes_files[0], partial(write_codes, codes_files[0], tokens))
+    if tokens := codes_of(mixed_down(recording), speech_model()) if codes else None:
+        for path, write_codes in codes_writers.items():
+            delivery.attach(path, partial(write_codes, tokens))
 
     used = size * 8 / recording.seconds / 1000
     evidence = {"bytes": size, "kbps": used, "mode": header.mode, "tune": tune, "model": tables.hash.hex()}

@@ -94,7 +94,7 @@ def _maps(recording: Recording) -> Chart:
             "The root's lattice, and that of its children. Each tile is what a site adds to the spectrogram, so "
             "neighbours sound alike. The line is this recording's path, from the large dot."
         )
-        return Chart("The learnt map", caption, encoded(figure, "png"), wide=True)
+        return Chart("The learnt map", caption, encoded(figure), wide=True)
 
 
 def _scores(curve: Scores, stretches: Sequence[Stretch], threshold: float) -> Chart:
@@ -108,7 +108,7 @@ def _scores(curve: Scores, stretches: Sequence[Stretch], threshold: float) -> Ch
         axes.yaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="seconds", ylabel="score")
         caption = "0 is typical of the training sound. Stretches over the dashed line are unusual."
-        return Chart("The score", caption, encoded(figure, "png"), wide=True)
+        return Chart("The score", caption, encoded(figure), wide=True)
 
 
 def _tree(squares: Real, caption: str) -> Chart:
@@ -125,4 +125,4 @@ def _tree(squares: Real, caption: str) -> Chart:
             axes.imshow(square, "magma", extent=(x - 0.4, x + 0.4, y - 0.4, y + 0.4), origin="lower")
         axes.set(xlim=(-0.5, leaves / 2), ylim=(-0.7, y + 0.5))
         axes.set_axis_off()
-        return Chart("The ACE tree", caption, encoded(figure, "png"), wide=True)
+        return Chart("The ACE tree", caption, encoded(figure), wide=True)

@@ -54,9 +54,7 @@ def _matrix(weights: Real) -> Chart:
                 axes.text(column + 1, row + 1, f"{weight:.2f}", ha="center", va="center", color=colour)
         axes.set(xlabel="microphone", ylabel="source")
         axes.locator_params(integer=True, min_n_ticks=1)
-        return Chart(
-            "The unmixing matrix", "Each source is the microphones, weighted by its row.", encoded(figure, "png")
-        )
+        return Chart("The unmixing matrix", "Each source is the microphones, weighted by its row.", encoded(figure))
 
 
 def _filters(response: Taps, rate: int) -> Chart:
@@ -82,7 +80,7 @@ def _filters(response: Taps, rate: int) -> Chart:
         caption = "What comes out of the linear filter when one click goes in."
         caption += " Each path has its own scale." * (grid.size > 1)
         caption += f" Channels past {MOST_FILTERS} are left out." * (taps.shape != response.taps.shape)
-        return Chart("The filter", caption, encoded(figure, "png"), wide)
+        return Chart("The filter", caption, encoded(figure), wide)
 
 
 def _echoes(echoes: Sequence[FoundEcho]) -> Chart:
@@ -99,9 +97,7 @@ def _echoes(echoes: Sequence[FoundEcho]) -> Chart:
             axes.annotate(words, (delay, gain), (0, 8), textcoords="offset points", ha="center")
         axes.margins(0.12, 0.25)
         axes.set(xlabel="delay in ms", ylabel="gain", ylim=(0, None))
-        return Chart(
-            "The echoes", f"The arrivals that were found in channel {first[0].channel + 1}.", encoded(figure, "png")
-        )
+        return Chart("The echoes", f"The arrivals that were found in channel {first[0].channel + 1}.", encoded(figure))
 
 
 def _convergence(objective: Sequence[float]) -> Chart:
@@ -110,4 +106,4 @@ def _convergence(objective: Sequence[float]) -> Chart:
         axes.plot(objective, color=INK, marker="o", markersize=3)
         axes.set(xlabel="step", ylabel="log-likelihood")
         axes.locator_params("x", integer=True)
-        return Chart("Convergence", "The objective, step by step.", encoded(figure, "png"))
+        return Chart("Convergence", "The objective, step by step.", encoded(figure))

@@ -18,7 +18,7 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield Figure((width, height), dpi=140, layout="constrained")
 
 
-def encoded(figure: Figure, form: str) -> bytes:
+def encoded(figure: Figure, form: str = "png") -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=form)
     return file.getvalue()

@@ -43,9 +43,8 @@ class Room:
         for reflections, ways in zip(np.abs(steps).sum(1), distances[..., None], strict=True):
             if ways.mean() < tail_s * SOUND_M_S:
                 spectra += rotation(per_metre * (ways + LEAD_M)) * (np.exp(-absorbed * reflections / 2) / ways)
-        onset = np.sqrt(4 * np.pi * SOUND_M_S / (volume * rate * PLANE_WAVES)) * (
-            (times - tail_s) / BLEND_S + 0.5
-        ).clip(0, 1)
+        fade_in = ((times - tail_s) / BLEND_S + 0.5).clip(0, 1)
+        onset = np.sqrt(4 * np.pi * SOUND_M_S / (volume * rate * PLANE_WAVES)) * fade_in
         decays = onset * 1e-3 ** (times / (self.rt60_s * np.array([[1], [self.treble]])))
         bass = 1 / (1 + (hertz / CROSSOVER_HZ) ** 2)
         for direction in directions(PLANE_WAVES, rng):

@@ -122,7 +122,7 @@ def test_a_result_closes_its_file_as_soon_as_it_is_dropped(folder):
     """A batch of thousands would otherwise run out of file descriptors."""
     result = ace_encode(voices(1, 1), "a.ace", rate=RATE)
     result.signal.read(0, 100)
-    file = result.signal._sound._payloads._bytes._file
+    file = result.signal._sound._decode.args[0]._bytes._file
     del result
     assert file.closed
 

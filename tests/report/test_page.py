@@ -93,7 +93,7 @@ def test_the_filter_shows_faint_bleed_paths_and_is_drawn_under_a_suppressor(monk
     taps = np.zeros((2, 2, 400))
     taps[[0, 1], [0, 1], 0], taps[[0, 1], [1, 0], 320] = 1, -0.01
     model = Suppressed(RATE, (0, 1), None, False, np.full(2, 0.1), False, Taps(taps), np.full(2, 0.1))
-    monkeypatch.setattr(charts, "encoded", lambda figure, _: figure)
+    monkeypatch.setattr(charts, "encoded", lambda figure: figure)
     (chart,) = charts.charts_of(Fit(model), RATE)
     bleed = chart.png.axes[1]
     assert bleed.get_xlim()[1] > 20 and -0.02 < bleed.get_ylim()[0] < -0.01
