@@ -1,7 +1,8 @@
 import os
+import re
 import subprocess
 import sys
-from pathlib import Path
+import sysconfig
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -16,8 +17,18 @@ settings.load_profile("seeded")
 def folder(tmp_path, monkeypatch):
     """An empty working folder, with this environment's `blindsep` first on the path."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}")
     return tmp_path
+
+
+def for_cmd(line):
+    """The line for Windows' cmd.exe, if it has only pipes, redirections and our own programs."""
+    line = re.sub(r"\bcat (\S+) \|", r"type \1 |", line)
+    bare = re.sub(r'"[^"]*"', "", line)
+    programs = {command.split()[0] for command in re.split(r"&&|\|", bare)}
+    if re.search(r"[$;'(]|/dev/", bare) or programs - {"blindsep", "type", sys.executable}:
+        pytest.skip("needs a Unix shell and its tools")
+    return line
 
 
 @pytest.fixture
@@ -26,9 +37,11 @@ def shell(folder):
 
     def run(line, status=0):
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", line],
+            for_cmd(line) if sys.platform == "win32" else ["bash", "-o", "pipefail", "-c", line],
+            shell=sys.platform == "win32",
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            encoding="utf-8",
             errors="replace",
             timeout=300,
         )

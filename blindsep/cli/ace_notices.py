@@ -1,9 +1,9 @@
 """Lets the ace- commands say why their first run is slow."""
 
 import logging
-import sys
 
 from blindsep.cli.options import Shared
+from blindsep.cli.progress import over_the_bar
 
 
 def show_notices(shared: Shared) -> None:
@@ -11,6 +11,6 @@ def show_notices(shared: Shared) -> None:
     logger = logging.getLogger("blindsep")
     if not shared.quiet and not logger.handlers:
         handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("\r\x1b[K" * sys.stderr.isatty() + "note: %(message)s"))
+        handler.setFormatter(logging.Formatter(over_the_bar() + "note: %(message)s"))
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

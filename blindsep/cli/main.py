@@ -5,11 +5,13 @@ import importlib
 import os
 import signal
 import sys
+from io import TextIOWrapper
 from typing import Any
 
 import click
 
 from blindsep.errors import OptionError, explain
+from blindsep.io.interrupts import STOP_SIGNALS
 
 COMMANDS = (
     "separate",
@@ -77,12 +79,18 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(
-                getattr(signal, name), lambda sent, _: sys.exit(128 + sent)
-            )  # unwinding removes temporary files
+    for kind in STOP_SIGNALS:
+        if signal.getsignal(kind) == signal.SIG_DFL:
+            signal.signal(kind, lambda sent, _: sys.exit(128 + sent))  # unwinding removes temporary files
+    words = sys.argv[1:]
+    if sys.platform == "win32":
+        from blindsep.cli.windows import expanded
+
+        words = list(expanded(words))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # on Windows a redirected one has a code page that lacks most letters
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
     try:
-        commands(prog_name="blindsep")
+        commands(words, prog_name="blindsep")
     finally:
         gc.freeze()  # spares the exit a last collection

@@ -1,13 +1,21 @@
 """The progress bar, which appears on a terminal once the work has lasted a second."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from blindsep.dsp.parallel import Progress
 
 TICK_S = 0.25
+
+
+def over_the_bar() -> str:
+    """Blanks the terminal's line for a message. Windows' older console would show an escape code as text."""
+    with suppress(OSError, ValueError):  # it is no terminal
+        return f"\r{' ' * (os.get_terminal_size(sys.stderr.fileno()).columns - 1)}\r"
+    return ""
 
 
 @contextmanager

@@ -13,11 +13,11 @@ from typing import Any
 import click
 
 from blindsep.cli.options import Shared
-from blindsep.cli.progress import progress_bar
+from blindsep.cli.progress import over_the_bar, progress_bar
 from blindsep.errors import BlindsepError
 from blindsep.io.destination import is_folder
 from blindsep.io.inputs import STANDARD_STREAM, is_stream, name_of
-from blindsep.io.staging import check_writable, writing_to
+from blindsep.io.staging import check_no_input, writing_to
 from blindsep.jobs.batch import run_batch
 from blindsep.jobs.result import STANDARD_OUTPUT, Output, Result
 from blindsep.jobs.task import Outcome, Task, failure, perform
@@ -96,8 +96,7 @@ def _output(shared: Shared, path: str | None) -> Output:
 def run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
     if shared.from_list:  # the list is an input too, which the jobs do not know of
         places = (place for task in tasks for place in (task.output.path, *task.output.extras))
-        existing = [place for place in places if place and Path(place).is_file()]
-        check_writable(existing, [shared.from_list], force=True)
+        check_no_input(filter(None, places), [shared.from_list])
     if len(tasks) == 1 and not shared.scheduler:
         _run_one(shared, tasks[0])
     else:
@@ -170,4 +169,4 @@ def _listed(paths: Sequence[str]) -> str:
 
 
 def _say(line: str) -> None:
-    click.echo("\r\x1b[K" + line if sys.stderr.isatty() else line, err=True)  # over any progress bar
+    click.echo(over_the_bar() + line, err=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from blindsep.errors import OptionError
 from blindsep.io.formats import FORMATS
-from blindsep.io.inputs import PathLike, is_stream, name_of
+from blindsep.io.inputs import PathLike, folded, is_stream, name_of
 
 
 def is_folder(path: PathLike) -> bool:
@@ -47,8 +47,9 @@ class Destination:
         return [*self.numbered()] or self.files(1)
 
     def numbered(self) -> list[Path]:
-        """The files that are named like an earlier result's."""
+        """The files that are named like an earlier result's. Where case is ignored, Source2.WAV is source2.wav."""
         if not (is_folder(self.path) and isinstance(self.names, str)):
             return []
         pattern = re.compile(rf"{re.escape(self.names)}\d{{1,2}}\.wav")
-        return [path for path in sorted(Path(self.path).glob("*.wav")) if pattern.fullmatch(path.name)]
+        names = sorted({folded(path.name) for path in Path(self.path).glob("*")})
+        return [path for name in names if pattern.fullmatch(name) and (path := Path(self.path, name)).exists()]

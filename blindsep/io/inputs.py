@@ -1,8 +1,11 @@
 """Opens whatever a user names as an input: a file, standard input, a FIFO or a process substitution."""
 
+import errno
 import os
 import shutil
+import stat
 import sys
+import unicodedata
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +27,16 @@ def is_stream(path: PathLike) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112, PTH113
 
 
+def folded(name: str) -> str:
+    """Names that are alike in this are one file on Windows, on macOS and on a memory card."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def place_of(path: PathLike) -> str:
+    """The same for all paths that may lead to one file, whether or not that exists yet."""
+    return folded(os.path.realpath(path))
+
+
 def name_of(path: PathLike) -> str:
     """The input as a message names it: on one line, with nothing in it that a terminal would obey."""
     if is_standard_stream(path):
@@ -36,7 +49,8 @@ def open_stream(path: PathLike) -> IO[bytes]:
     try:
         file = open(sys.stdin.fileno(), "rb", closefd=False) if is_standard_stream(path) else Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
-        raise InputError(f"{name_of(path)}: {error.strerror}.") from error
+        code = errno.ENOENT if error.errno == errno.EINVAL else error.errno  # Windows, of a name with * in it
+        raise InputError(f"{name_of(path)}: {os.strerror(code or 0)}.") from error
     if file.isatty():
         file.close()
         raise InputError(f"{name_of(path)} is a terminal. Pipe the input in, or name a file.")
@@ -46,7 +60,7 @@ def open_stream(path: PathLike) -> IO[bytes]:
 def open_seekable(path: PathLike) -> IO[bytes]:
     """The input as a file that is not empty; a pipe is copied to a temporary one. The caller closes it."""
     file = open_stream(path)
-    if not file.seekable():
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # on Windows a pipe claims to be seekable
         with file as pipe, scratch_file() as file:
             shutil.copyfileobj(pipe, file, 2**20)
     if not file.seek(0, os.SEEK_END):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+STOP_SIGNALS = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class StoppedError(Exception):
@@ -40,7 +40,7 @@ class Hold:
 
 @contextmanager
 def uninterrupted() -> Iterator[Hold]:
-    """Ctrl-C, SIGTERM and SIGHUP take effect when the block ends."""
+    """The `STOP_SIGNALS` take effect when the block ends."""
     hold = Hold()
     is_main = threading.current_thread() is threading.main_thread()
     heeded = [kind for kind in STOP_SIGNALS if is_main and signal.getsignal(kind) not in (signal.SIG_IGN, None)]

@@ -1,6 +1,8 @@
 """Opens files with PyAV. Import this only when it is needed: loading FFmpeg's libraries takes 70 ms."""
 
 import os
+import sys
+from io import FileIO
 from typing import IO
 
 import av
@@ -16,16 +18,25 @@ CONTAINERS = (
 _LOUDSPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
 
 
+def _for_ffmpeg(file: IO[bytes], mode: str) -> tuple[str | FileIO, dict[str, str]]:
+    """The file and its options, such that FFmpeg calls no Python code: PyAV would swallow a Ctrl-C raised there."""
+    if sys.platform == "win32":  # FFmpeg has a C library of its own there, which does not know our descriptors
+        return FileIO(file.fileno(), mode, closefd=False), {}
+    return "fd:", {"fd": str(file.fileno())}
+
+
 def open_input(file: IO[bytes]) -> InputContainer:
-    """Reads through the descriptor: PyAV's callbacks into a Python file would swallow Ctrl-C."""
     os.lseek(file.fileno(), 0, os.SEEK_SET)
-    options = {"fd": str(file.fileno()), "format_whitelist": CONTAINERS, "protocol_whitelist": "fd"}
-    return av.open("fd:", container_options=options)
+    source, options = _for_ffmpeg(file, "r")
+    return av.open(
+        source, "r", container_options=options | {"format_whitelist": CONTAINERS, "protocol_whitelist": "fd"}
+    )
 
 
 def open_output(file: IO[bytes], form: str, **options: str) -> OutputContainer:
     """The file will hold no version number and no random one."""
-    return av.open("fd:", "w", form, container_options={"fd": str(file.fileno()), "fflags": "+bitexact", **options})
+    target, own = _for_ffmpeg(file, "w")
+    return av.open(target, "w", form, container_options={"fflags": "+bitexact", **own, **options})
 
 
 def channel_mask(layout: av.AudioLayout) -> int:

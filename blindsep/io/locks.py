@@ -1,5 +1,6 @@
-"""Advisory locks between runs that write into one folder. Where the system has none, nothing is locked."""
+"""Advisory locks between runs that write into one folder. Windows has none, and spares a file that is open."""
 
+import errno
 import os
 import sys
 import time
@@ -8,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from platform import node
+from socket import gethostname
 
 PATIENCE_S = 1.0
 """Publishing takes milliseconds. A lock that is held for longer is another program's, such as a script's `flock`."""
-_PREFIX = f".blindsep-{zlib.crc32(os.fsencode(node())):08x}"
+IDLE_S = 600
+"""On Windows, a temporary file that is closed and this old is not just about to be renamed."""
+_PREFIX = f".blindsep-{zlib.crc32(os.fsencode(gethostname())):08x}"
 
 
 def _lock(descriptor: int, patience_s: float = 0) -> bool:
@@ -35,7 +38,10 @@ def _lock(descriptor: int, patience_s: float = 0) -> bool:
 
 
 def nearest_existing(folder: Path) -> Path:
-    return next(place for place in (folder, *folder.parents) if place.exists())
+    for place in (folder, *folder.parents):
+        if place.exists():
+            return place
+    raise FileNotFoundError(errno.ENOENT, "there is no such drive")
 
 
 @contextmanager
@@ -75,6 +81,11 @@ def temporary_file(folder: Path) -> Iterator[Path]:
 def _clear_abandoned(folder: Path) -> None:
     """Removes what killed runs left. Only this machine's: a network's file system may not share its locks."""
     for path in folder.glob(f"{_PREFIX}*.part"):
-        with suppress(OSError), path.open("rb") as file:
-            if _lock(file.fileno()):
-                path.unlink()
+        with suppress(OSError):
+            if sys.platform == "win32":
+                if time.time() - path.stat().st_mtime > IDLE_S:
+                    path.unlink()
+            else:
+                with path.open("rb") as file:
+                    if _lock(file.fileno()):
+                        path.unlink()

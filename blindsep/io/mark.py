@@ -47,8 +47,9 @@ class Mark(NamedTuple):
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    """So that a project can be moved as a whole."""
-    return os.path.relpath(path, folder.resolve()) if path.drive == folder.resolve().drive else str(path)
+    """So that a project can be moved as a whole, to another system too."""
+    folder = folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
 def marked(metadata: Metadata, mark: Mark) -> Metadata:

@@ -1,5 +1,6 @@
 """Safe writes: files are made under temporary names, and take their real ones together when all are whole."""
 
+import errno
 import os
 import shutil
 import sys
@@ -11,7 +12,7 @@ from typing import IO, Self
 
 from blindsep.dsp.scratch import no_room, scratch_file
 from blindsep.errors import OutputError
-from blindsep.io.inputs import PathLike, is_standard_stream, is_stream, name_of
+from blindsep.io.inputs import PathLike, is_standard_stream, is_stream, name_of, place_of
 from blindsep.io.interrupts import uninterrupted
 from blindsep.io.locks import locked, nearest_existing, temporary_file, temporary_name
 
@@ -24,6 +25,8 @@ def writing_to(path: PathLike) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and is_stream(path):  # its word for a closed pipe
+            raise BrokenPipeError from error
         name = "standard output" if is_standard_stream(path) else name_of(path)
         raise OutputError(f"Cannot write {name}: {error.strerror}.") from error
 
@@ -46,17 +49,32 @@ def check_writable(paths: Iterable[PathLike], inputs: Sequence[PathLike], force:
             if Path(path).is_dir():
                 raise OutputError(f"{name_of(path)} is a folder. Name a file.")
             if Path(path).exists():
-                if any(_same_file(path, other) for other in inputs):
-                    raise OutputError(
-                        f"{name_of(path)} is an input, which is never overwritten. Choose another output."
-                    )
+                check_no_input([path], inputs)
                 if not force:
                     raise OutputError(f"{name_of(path)} exists. Use -f to replace it, or choose another output.")
+                if sys.platform == "win32":
+                    _check_replaceable(Path(path))
             folder = nearest_existing(Path(path).resolve().parent)
             if not folder.is_dir():
                 raise OutputError(f"Cannot write {name_of(path)}: {name_of(folder.name)} is a file, not a folder.")
             if not os.access(folder, os.W_OK | os.X_OK):
                 raise OutputError(f"Cannot write {name_of(path)}: the folder is read-only.")
+
+
+def check_no_input(paths: Iterable[PathLike], inputs: Sequence[PathLike]) -> None:
+    for path in paths:
+        if not is_stream(path) and any(_same_file(path, other) for other in inputs):
+            raise OutputError(f"{name_of(path)} is an input, which is never overwritten. Choose another output.")
+
+
+def _check_replaceable(path: Path) -> None:
+    """Windows replaces no file that is read-only or open, and half of a result must not be published."""
+    if not os.access(path, os.W_OK):
+        raise OutputError(f"Cannot replace {name_of(path)}: it is read-only.")
+    try:
+        path.rename(path)
+    except PermissionError as error:
+        raise OutputError(f"Cannot replace {name_of(path)}. Is it open in another program?") from error
 
 
 def _same_file(output: PathLike, source: PathLike) -> bool:
@@ -86,7 +104,7 @@ class Staging:
                 self._streams.append((path, file))
         else:
             final = Path(path).resolve()
-            if final in self._files:
+            if place_of(final) in map(place_of, self._files):
                 raise OutputError(f"Two outputs would both be {name_of(path)}.")
             with writing_to(path), uninterrupted():
                 temporary = self._cleanup.enter_context(temporary_file(nearest_existing(final.parent)))

@@ -1,12 +1,11 @@
 """Runs one job on many recordings, so that no failure stops the rest."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blindsep.dsp.parallel import cores
 from blindsep.errors import OptionError
-from blindsep.io.inputs import is_standard_stream, is_stream, name_of
+from blindsep.io.inputs import is_standard_stream, is_stream, name_of, place_of
 from blindsep.jobs.checks import check_range
 from blindsep.jobs.task import Outcome, Task, attempt
 from blindsep.limits import MAX_JOBS
@@ -31,29 +30,29 @@ def run_batch(tasks: Sequence[Task], jobs: int | None = None, scheduler: str | N
 def _without_results(tasks: Sequence[Task]) -> list[Task]:
     """A glob that is run again, to resume, also finds the results of its other inputs."""
     resumed = [task for task in tasks if task.output.skip_existing and task.output.path]
-    results = {os.path.realpath(task.output.path or "") for task in resumed if not _is_in_place(task)}
-    return [task for task in tasks if os.path.realpath(task.name) not in results]
+    results = {place_of(task.output.path or "") for task in resumed if not _is_in_place(task)}
+    return [task for task in tasks if place_of(task.name) not in results]
 
 
 def _is_in_place(task: Task) -> bool:
-    return os.path.realpath(task.name) == os.path.realpath(task.output.path or "")
+    return place_of(task.name) == place_of(task.output.path or "")
 
 
 def _check_apart(tasks: Sequence[Task]) -> None:
     """No two tasks may share an output, and none may replace another's input."""
-    inputs = {os.path.realpath(task.name) for task in tasks}
+    inputs = {place_of(task.name) for task in tasks}
     owners: dict[str, Task] = {}
     for task in tasks:
         if is_standard_stream(task.name):
             raise OptionError("Standard input cannot be one recording among several.")
-        for path in filter(None, (task.output.path, task.output.model, task.output.report, *task.output.others)):
+        for path in filter(None, (task.output.path, *task.output.extras)):
             if is_stream(path):
                 raise OptionError("Several recordings cannot share one stream. Give -o a folder.")
-            place = os.path.realpath(path)
+            place = place_of(path)
             if (owner := owners.setdefault(place, task)) is not task:
                 raise OptionError(
                     f"{name_of(owner.name)} and {name_of(task.name)} would both be written to {name_of(path)}. "
                     "Rename one, or run them apart."
                 )
-            if task.output.force and place in inputs and not Path(place).is_dir():
+            if task.output.force and place in inputs and not Path(path).is_dir():
                 raise OptionError(f"{name_of(path)} is an input, which is never overwritten. Leave it out, or use -o.")

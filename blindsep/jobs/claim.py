@@ -10,7 +10,7 @@ from blindsep.io.destination import Destination, is_folder
 from blindsep.io.formats import AUDIO_ENDINGS
 from blindsep.io.inputs import PathLike, is_stream, name_of
 from blindsep.io.mark import UNKNOWN, Mark, read_mark
-from blindsep.io.staging import check_writable
+from blindsep.io.staging import check_no_input, check_writable
 from blindsep.jobs.result import Output
 
 MarkReader = Callable[[PathLike], Mark | None]
@@ -48,7 +48,7 @@ class Claim:
         claimed = self._destination.claimed() if self._destination else [output.path] if output.path else []
         force = output.force
         if output.skip_existing and claimed and all(Path(path).is_file() and not is_stream(path) for path in claimed):
-            check_writable(claimed, self._inputs, force=True)
+            check_no_input(claimed, self._inputs)
             force = self._is_outdated(claimed) or force
         check_writable([*claimed, *self._extras], self._inputs, force)
 

@@ -14,7 +14,7 @@ from blindsep.alignment.retiming import Retiming
 from blindsep.dsp.resample import resampled
 from blindsep.dsp.signal import Channels, Signal, Span, Stack
 from blindsep.io.audiofile import AudioFile
-from blindsep.io.inputs import PathLike, is_stream, name_of
+from blindsep.io.inputs import PathLike, folded, is_stream, name_of
 from blindsep.io.metadata import Metadata
 from blindsep.io.recording import Recording
 from blindsep.io.writer import Track
@@ -102,7 +102,7 @@ def _numbered(stem: str, index: int, labels: Sequence[str]) -> str:
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """Names that occur twice get their place as a number. If that makes two alike again, all do."""
-    uses = Counter(name.casefold() for name in names)
+    uses = Counter(folded(name) for name in names)
     numbered = [f"{name}.{place}" for place, name in enumerate(names, 1)]
-    fewest = [new if uses[name.casefold()] > 1 else name for name, new in zip(names, numbered, strict=True)]
-    return fewest if len({name.casefold() for name in fewest}) == len(names) else numbered
+    fewest = [new if uses[folded(name)] > 1 else name for name, new in zip(names, numbered, strict=True)]
+    return fewest if len({folded(name) for name in fewest}) == len(names) else numbered

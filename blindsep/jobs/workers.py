@@ -15,10 +15,15 @@ from multiprocessing.connection import Connection, wait
 from blindsep.dsp.parallel import cores, limited_threads
 from blindsep.jobs.task import Outcome, Task, attempt, failure
 
+MOST_ON_WINDOWS = 60  # it waits for no more pipes than this at once
+GRACE_S = 10
+
 
 def _serve(line: Connection, threads: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding removes the temporary files
+    """The parent hears Ctrl-C too, and sends SIGTERM. Windows has no such signal, so there a worker heeds Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    stop = signal.SIGINT if sys.platform == "win32" else signal.SIGTERM
+    signal.signal(stop, lambda *_: sys.exit(1))  # unwinding removes the temporary files
     with limited_threads(threads), suppress(EOFError, ConnectionError):
         while True:
             line.send(attempt(line.recv()))
@@ -46,12 +51,17 @@ class _Worker:
         return outcome
 
     def stop(self) -> None:
+        if sys.platform == "win32":  # `terminate` would leave it no time to tidy up
+            self.line.close()
+            self.process.join(GRACE_S)
         self.process.terminate()
         self.process.join()
         self.line.close()
 
 
 def run_on_workers(tasks: Sequence[Task], count: int) -> Iterator[Outcome]:
+    if sys.platform == "win32":
+        count = min(count, MOST_ON_WINDOWS)
     waiting, threads = deque(tasks), max(1, cores() // max(count, 1))
     busy: dict[object, _Worker] = {}
     try:

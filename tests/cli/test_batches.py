@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -17,6 +18,7 @@ from blindsep.jobs.batch import run_batch
 from blindsep.jobs.cluster import attempt_on_worker
 from blindsep.jobs.task import Task
 from tests.signals import read, snr, voices, write
+from tests.systems import unix_only
 
 SOURCES = voices(2, 3)
 MIX = np.array([[1, 0.6], [0.5, 1]]) @ SOURCES
@@ -99,6 +101,7 @@ def many_takes(count):
     return [f"take{index}.wav" for index in range(count)]
 
 
+@unix_only("sends signals to another process")
 def test_an_ended_batch_leaves_whole_results_only():
     line = ["blindsep", "separate", "--each", *many_takes(300), "--jobs", "2"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
@@ -121,7 +124,17 @@ def cluster(tmp_path_factory):
     address, elsewhere = f"tcp://127.0.0.1:{port}", tmp_path_factory.mktemp("dask")
 
     def launch(*words):
-        line = ["dask", *words, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        line = [
+            sys.executable,
+            "-m",
+            "dask",
+            *words,
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
         process = running.enter_context(subprocess.Popen(line, cwd=elsewhere, stderr=subprocess.DEVNULL))
         running.callback(process.kill)
         return process
@@ -164,7 +177,7 @@ def test_two_users_of_a_threaded_worker_get_their_own_results_and_a_dead_schedul
     batches = [batch_on(address, takes, user) for user in "ab"]
     for batch, user, gain in zip(batches, "ab", (1, 0.5), strict=True):
         outputs = [json.loads(line)["outputs"] for line in batch.communicate()[0].splitlines()]
-        assert len(outputs) == 30 and all(paths[0].startswith("separated/") for paths in outputs)
+        assert len(outputs) == 30 and all(paths[0].startswith(f"separated{os.sep}") for paths in outputs)
         assert all(snr(read(*(Path(user, path) for path in paths)), gain * SOURCES) > 50 for paths in outputs)
     with batch_on(address, many_takes(500)) as batch:
         batch.stdout.readline()

@@ -2,11 +2,9 @@
 
 import json
 import os
-import pty
 import shutil
 import subprocess
 import sys
-import termios
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ import soundfile
 import blindsep
 from blindsep.cli.main import COMMANDS
 from tests.signals import RATE, SAMPLES, read, snr, voices, worst_si_sdr, write
+from tests.systems import unix_only
 
 SOURCES = voices(2, 4)
 MIX = np.array([[1, 0.6], [0.5, 1]]) @ SOURCES
@@ -38,7 +37,7 @@ def inputs(folder):
 def test_the_first_thing_that_a_newcomer_types(shell):
     done = shell(f"blindsep separate {SAMPLES}/mix*.wav")
     assert done.stdout == "" and "3 microphones, 9.0 s at 16 kHz: a plain mixture of 3 sources" in done.stderr
-    assert "wrote separated/source1.wav, source2.wav, source3.wav" in done.stderr
+    assert f"wrote separated{os.sep}source1.wav, source2.wav, source3.wav" in done.stderr
     assert snr(read(*sorted(Path("separated").iterdir())), 0.8 * voices(3)) > 55
     assert soundfile.info("separated/source1.wav").subtype == "PCM_16"
 
@@ -147,6 +146,9 @@ def test_a_reader_that_leaves_ends_it_silently(shell):
 
 
 def on_a_terminal(*words):
+    import pty
+    import termios
+
     near, far = pty.openpty()
     termios.tcsetwinsize(far, (24, 80))
     with subprocess.Popen(["blindsep", *words], stdin=far, stdout=far, stderr=far) as process:
@@ -160,12 +162,14 @@ def on_a_terminal(*words):
                 return process.wait(), shown.decode()
 
 
+@unix_only("has pseudo-terminals")
 def test_audio_never_goes_to_a_terminal_or_is_awaited_from_one():
     for words in (["in.wav", "-o", "-"], ["-", "-o", "out.wav"]):
         status, shown = on_a_terminal("separate", *words)
         assert status == 1 and "terminal" in shown
 
 
+@unix_only("has pseudo-terminals")
 def test_long_work_shows_a_bar_with_the_time_left():
     os.mkfifo("slow.wav")
     with subprocess.Popen("{ sleep 3.5; cat in.wav; } > slow.wav", shell=True):

@@ -13,6 +13,7 @@ import soundfile
 
 import blindsep
 from tests.signals import RATE, read, snr, voices, write
+from tests.systems import unix_only
 
 SOURCES = voices(2, 4)
 MIX = np.array([[1, 0.6], [0.5, 1]]) @ SOURCES
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 def start(*words):
     """With Ctrl-C heeded, even where the tests run in the background."""
-    heed = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    heed = None if sys.platform == "win32" else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(["blindsep", *words], stderr=subprocess.PIPE, text=True, preexec_fn=heed)
 
 
@@ -41,6 +42,7 @@ def test_a_full_device(shell):
         assert shell(f"blindsep {line}", 1).stderr.endswith("No space left on device.\n")
 
 
+@unix_only("has folders with modes")
 def test_a_read_only_folder_is_refused_before_the_work(shell):
     Path("locked").mkdir(mode=0o555)
     # root writes anywhere until it gives up that right.
@@ -49,8 +51,10 @@ def test_a_read_only_folder_is_refused_before_the_work(shell):
 
 
 @pytest.mark.parametrize("pause_s", [0, 0.03])
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_while_writing(sent, pause_s):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@unix_only("sends signals to another process")
+def test_a_signal_while_writing(name, pause_s):
+    sent = signal.Signals[name]
     write("in.wav", np.tile(MIX.astype(np.float32), 300), subtype="PCM_16")
     older = Path(write("out.flac", SOURCES, subtype="PCM_16")).read_bytes()
     with start("separate", "in.wav", "-o", "out.flac", "-f", "-q") as process:
@@ -88,6 +92,7 @@ def test_a_result_that_appears_during_the_work_is_not_replaced():
     assert Path("out/source1.wav").read_text() == "theirs"
 
 
+@unix_only("locks a folder")
 def test_runs_into_one_folder_leave_one_whole_result():
     for count in (2, 3):
         write(f"{count}.wav", (np.eye(count) + 0.3) @ voices(count, count))
@@ -118,6 +123,7 @@ def test_a_slip_of_the_hand_loses_nothing(shell, line):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@unix_only("sends signals to another process")
 def test_the_next_run_clears_what_a_killed_one_left_but_not_what_a_running_one_holds(shell):
     write("long.wav", np.tile(MIX.astype(np.float32), 300), subtype="PCM_16")
     write("in.wav", MIX)

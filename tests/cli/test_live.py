@@ -1,10 +1,10 @@
 import json
 import os
-import select
 import signal
 import struct
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from blindsep.io.pcm import ENCODINGS
 from blindsep.io.wav import make_header
 from tests.conversations import gain_db, podcast, recorded
 from tests.signals import RATE, convolved, read, room_response, snr, voices, write
+from tests.systems import unix_only
 
 FLOAT, PIECE = ENCODINGS["float"], RATE // 20
 SOURCES = voices(2, 18)
@@ -24,15 +25,13 @@ LATE = slice(10 * RATE, None)
 def paced(words, audio, delay_s=0.3):
     """Sends 50 ms at a time, and no more until all but `delay_s` of what was sent has come back."""
     header, data = make_header(RATE, 2, FLOAT, None), b""
-    with subprocess.Popen(
-        ["blindsep", *words, "--live", "-", "-q"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-    ) as process:
+    line, pipe = ["blindsep", *words, "--live", "-", "-q"], subprocess.PIPE
+    with ThreadPoolExecutor(1) as reader, subprocess.Popen(line, stdin=pipe, stdout=pipe, bufsize=0) as process:
         process.stdin.write(header)
         for start in range(0, audio.shape[1], PIECE):
             process.stdin.write(FLOAT.encode(audio[:, start : start + PIECE]))
             while len(data) < len(header) + 8 * (start + PIECE - delay_s * RATE):
-                assert select.select([process.stdout], [], [], 60)[0], "the output waits for more input"
-                data += (chunk := os.read(process.stdout.fileno(), 2**16))
+                data += (chunk := reader.submit(process.stdout.read, 2**16).result(timeout=60))
                 assert chunk, "the output ended early"
         data += process.communicate()[0]
     assert process.returncode == 0
@@ -112,8 +111,11 @@ def test_what_cannot_stream_is_refused(shell, line, status, cause):
     assert cause in shell(f"blindsep separate {line}", status).stderr and len(os.listdir()) == 3
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_a_stopped_run_keeps_what_it_has(folder, sent):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@unix_only("sends signals to another process")
+def test_a_stopped_run_keeps_what_it_has(folder, name):
+    sent = signal.Signals[name]
+
     def heed():
         for kind in (signal.SIGINT, signal.SIGHUP):
             signal.signal(kind, signal.SIG_DFL)

@@ -14,6 +14,7 @@ from blindsep.io.staging import Staging
 from blindsep.io.wav import make_header
 from blindsep.io.writer import Track, write_audio
 from tests.signals import RATE, read, snr, voices, write
+from tests.systems import unix_only
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -76,6 +77,7 @@ def test_a_file_past_4_gib_is_rf64_that_libsndfile_and_we_read():
     assert open_streams("long.wav")[0].read(length - 1, length).tolist() == [[0.25], [-0.5]]
 
 
+@unix_only("has modes, and links for every user")
 def test_replacing_keeps_a_private_mode_and_writes_through_a_link():
     Path(write("real.wav", np.zeros(9))).chmod(0o600)
     Path("link.wav").symlink_to("real.wav")
