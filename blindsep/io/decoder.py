@@ -9,7 +9,7 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
-from blindsep.dsp.arrays import Real
+from blindsep.dsp.arrays import Integers, Real
 from blindsep.dsp.resample import resampled_blocks
 from blindsep.dsp.scratch import no_room, scratch_file
 from blindsep.errors import InputError
@@ -60,7 +60,7 @@ class _Track:
         self.seconds, self.gaps_s = 0.0, list[tuple[float, float]]()
         self.damaged_at_s: float | None = None
         self.ends_in_part = False
-        self._waiting = deque[tuple[av.AudioFrame, float]]()
+        self._waiting, self._lateness = deque[av.AudioFrame](), deque[float]()
         self._decoded_s, self._late_s = 0.0, 0.0
 
     def take(self, packet: "av.Packet[Any]") -> None:
@@ -72,9 +72,10 @@ class _Track:
         if packet.size:
             self.ends_in_part = packet.is_corrupt
         for frame in frames:
-            self._origin_s = (frame.time or 0) if self._origin_s is None else self._origin_s
-            late_s = self._late_s if frame.time is None else frame.time - self._origin_s - self._decoded_s
-            self._waiting.append((frame, late_s))
+            time_s = frame.time
+            self._origin_s = (time_s or 0) if self._origin_s is None else self._origin_s
+            self._lateness.append(self._late_s if time_s is None else time_s - self._origin_s - self._decoded_s)
+            self._waiting.append(frame)
             self._decoded_s += frame.samples / frame.rate
             if len(self._waiting) > SETTLING_FRAMES:
                 self._place_next()
@@ -89,13 +90,11 @@ class _Track:
 
     def _place_next(self) -> None:
         """A step back in time is where two files were joined, and costs no sound."""
-        late_s = min(late for _, late in self._waiting) if self.parts else self._waiting[0][1]
+        late_s = min(self._lateness) if self.parts else self._lateness[0]
         gap_s, self._late_s = late_s - self._late_s, late_s
-        frame, _ = self._waiting.popleft()
+        frame, _ = self._waiting.popleft(), self._lateness.popleft()
         part = self._part_for(frame)
-        count = frame.samples * part.channels // len(frame.planes)
-        planes = [np.frombuffer(memoryview(plane), f"u{part.stored.size}", count) for plane in frame.planes]
-        samples = np.stack(planes, axis=1).reshape(frame.samples, part.channels)
+        samples = _interleaved(frame, part)
         if not self.seconds and abs(gap_s) <= MAX_GAP_S:  # the stream's start is exact; before 0 lies only priming
             gap_s *= abs(gap_s) > ROUNDING_S
             self._add_silence(part, gap_s)
@@ -103,7 +102,7 @@ class _Track:
         elif LEAST_GAP_S < gap_s <= MAX_GAP_S:
             self.gaps_s.append((self.seconds, gap_s))
             self._add_silence(part, gap_s)
-        part.file.write(samples.tobytes())
+        part.file.write(samples.data)
         self.seconds += len(samples) / part.rate
 
     def _add_silence(self, part: _Part, seconds: float) -> None:
@@ -119,6 +118,14 @@ class _Track:
             with scratch_file() as file:
                 self.parts.append(_Part(file, *form))
         return self.parts[-1]
+
+
+def _interleaved(frame: av.AudioFrame, part: _Part) -> Integers:
+    """(sample, channel). A frame has one plane, or one for each channel."""
+    planes, samples = frame.planes, np.empty((frame.samples, part.channels), f"u{part.stored.size}")
+    for column, plane in zip(samples.reshape(-1, len(planes)).T, planes, strict=True):
+        column[:] = np.frombuffer(memoryview(plane), samples.dtype, len(column))
+    return samples
 
 
 def decode(file: IO[bytes], name: str, chunks: Metadata | None = None) -> list[AudioFile]:
@@ -172,8 +179,8 @@ def _read_tracks(container: InputContainer, streams: list[av.AudioStream], name:
             for packet in container.demux():
                 if packet.stream and packet.stream.index in tracks:
                     tracks[packet.stream.index].take(packet)
-                if packet.pts is not None and packet.time_base:
-                    end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.pts is not None and (tick := packet.time_base):
+                    end_s = max(end_s, (packet.pts + (packet.duration or 0)) * tick.numerator / tick.denominator)
         except av.FFmpegError:
             for track in tracks.values():
                 track.note_damage()

@@ -10,7 +10,6 @@ from blindsep.io.inputs import PathLike, name_of, open_seekable
 from blindsep.io.modelfile import FILTER, build_model, parse_archive
 from blindsep.io.reader import read_streams
 from blindsep.io.recording import Recording
-from blindsep.jobs.ace_models import describe_ace_file, describe_ace_model
 from blindsep.jobs.description import describe_metadata
 from blindsep.jobs.result import Result
 from blindsep.jobs.threads import one_blas_thread
@@ -27,9 +26,14 @@ def info(path: PathLike) -> Result:
     file, name, notes = open_seekable(path), name_of(path), tuple[str, ...]()
     magic = file.read(4)
     file.seek(0)
-    if magic.startswith((b"PK", MAGIC)):
+    if magic == MAGIC:
+        from blindsep.jobs.ace_models import describe_ace_file
+
         with file:
-            facts = describe_ace_file(file, name) if magic == MAGIC else _describe_model(file, name)
+            facts = describe_ace_file(file, name)
+    elif magic.startswith(b"PK"):
+        with file:
+            facts = _describe_model(file, name)
     else:
         audio = Recording([read_streams(file, name)])
         facts, notes = _describe_audio(audio), audio.notes
@@ -48,6 +52,8 @@ def _in_words(value: Any) -> str:
 def _describe_model(file: IO[bytes], name: str) -> dict[str, Any]:
     header, arrays = parse_archive(file, name)
     if header["kind"] != FILTER:
+        from blindsep.jobs.ace_models import describe_ace_model
+
         return describe_ace_model(header, arrays, name)
     model, rate, found = build_model(header, arrays, name)
     return {
@@ -94,9 +100,13 @@ def _describe_audio(audio: Recording) -> dict[str, Any]:
 
 
 def _measure(block: Real) -> tuple[Any, Any, Any, Any]:
-    sizes, precise = np.abs(block), block.astype(float)
-    flat = np.pad(
-        (sizes[:, 1:-1] >= CLIPPED) & (block[:, 1:-1] == block[:, 2:]) & (block[:, 1:-1] == block[:, :-2]),
-        [(0, 0), (2, 2)],
-    )
-    return sizes.max(1), (flat[:, :-2] | flat[:, 1:-1] | flat[:, 2:]).sum(1), precise.sum(1), precise @ precise.T
+    """Each channel's peak, clipped samples and sum, and the sums of the channels' products."""
+    peaks, precise = np.maximum(block.max(1), -block.min(1)), block.astype(float)
+    clipped = [_count_clipped(channel) if peak >= CLIPPED else 0 for channel, peak in zip(block, peaks, strict=True)]
+    return peaks, clipped, precise.sum(1), precise @ precise.T
+
+
+def _count_clipped(samples: Real) -> int:
+    middle = samples[1:-1]
+    flat = np.pad((np.abs(middle) >= CLIPPED) & (middle == samples[2:]) & (middle == samples[:-2]), 2)
+    return int(np.count_nonzero(flat[:-2] | flat[1:-1] | flat[2:]))
