@@ -4,10 +4,12 @@ So short an echo only colours the sound, with notches at even steps. A voice has
 goes on with the same step, so one comb must explain both the lower and the upper half of the mean log spectrum.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from blindsep.dereverb.cepstrum import SHORTEST_S, TOP_HZ
-from blindsep.dsp.arrays import SILENT_POWER, SMALL, Real, power, unit_scale
+from blindsep.dsp.arrays import SILENT_POWER, SMALL, Integers, Real, power, unit_scale
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.models.echoes import Echo
@@ -24,35 +26,53 @@ PARTS = 4  # in time. Each must have the comb, or it may belong to one talker al
 def find_comb(samples: Real, rate: int) -> Echo | None:
     """In (sample,) of a few seconds or more, at a rate of about 16 kHz."""
     stft = Stft.lasting(WINDOW_S, rate)
-    bins = np.arange(stft.bins_under(LOWEST_HZ, rate), stft.bins_under(min(TOP_HZ, 0.43 * rate), rate))
+    bins = _bins(stft, rate)
     powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0][:, bins])
     logs = np.log(moving_mean(powers, 3, 0)[powers.sum(1) > 0.01 * powers.sum(1).mean()] + SILENT_POWER)
     if len(logs) < 16 * PARTS:
         return None
 
-    def explained(spectrum: Real, delays: Real, gains: Real) -> Real:
-        """(half, gain, delay): the part of the ripple that each comb explains."""
-        cosines = np.cos(2 * np.pi / stft.size * delays[:, None] * bins, dtype=np.float32)
-        cosines *= 1 - 2 / 3 * (np.pi * delays[:, None] / stft.size) ** 2  # the window's overlap with its echo
-        combs = np.log(1 + gains[:, None, None] * (gains[:, None, None] + 2 * cosines), dtype=np.float32)
-        halves = zip(np.array_split(spectrum, 2), np.array_split(combs, 2, axis=2), strict=True)
-        return np.array([1 - _ripple(own - comb) / (_ripple(own) + SMALL) for own, comb in halves])
-
-    delays = np.arange(BRIEFEST_S, SHORTEST_S, STEP_S) * rate
-    scores = explained(logs.mean(0), delays, GAINS).min(0)
+    delays, combs = _coarse_combs(stft, rate)
+    scores = _explained(logs.mean(0), combs).min(0)
     gain, delay = np.unravel_index(scores.argmax(), scores.shape)
+    if scores[gain, delay] < EXPLAINED / 4:  # no finer step would bring it near
+        return None
     delays = delays[delay] + STEP_S * rate * np.linspace(-1, 1, 21)
     gains = np.sign(GAINS[gain]) * np.arange(DEEPEST, 0.3, -0.02)
-    scores = explained(logs.mean(0), delays, gains)
+    combs = _combs(stft, bins, delays, gains)
+    scores = _explained(logs.mean(0), combs)
     gain, delay = np.unravel_index(scores.mean(0).argmax(), scores.shape[1:])
-    parts = (explained(part.mean(0), delays[[delay]], gains[[gain]]).mean() for part in np.array_split(logs, PARTS))
+    parts = (_explained(part.mean(0), combs)[:, gain, delay].mean() for part in np.array_split(logs, PARTS))
     is_comb = scores[:, gain, delay].min() > EXPLAINED and min(parts) > EXPLAINED / 3
     return Echo(float(delays[delay]), gains[[gain]]) if is_comb else None
 
 
-def _ripple(spectra: Real) -> Real:
-    """The energy along the last axis that a cubic leaves. That takes up the sound's broad colour."""
-    cubics = np.linalg.qr(np.vander(np.linspace(-1, 1, spectra.shape[-1]), 4))[0].astype(np.float32)
-    centred = spectra - spectra.mean(-1, keepdims=True)
-    energies: Real = np.vecdot(centred, centred) - ((centred @ cubics) ** 2).sum(-1)
-    return energies
+def _bins(stft: Stft, rate: int) -> Integers:
+    return np.arange(stft.bins_under(LOWEST_HZ, rate), stft.bins_under(min(TOP_HZ, 0.43 * rate), rate))
+
+
+@lru_cache(1)
+def _coarse_combs(stft: Stft, rate: int) -> tuple[Real, list[Real]]:
+    delays = np.arange(BRIEFEST_S, SHORTEST_S, STEP_S) * rate
+    return delays, _combs(stft, _bins(stft, rate), delays, GAINS)
+
+
+def _combs(stft: Stft, bins: Integers, delays: Real, gains: Real) -> list[Real]:
+    """The `_ripples` of each, as (gain, delay, bin)."""
+    cosines = np.cos(2 * np.pi / stft.size * delays[:, None] * bins, dtype=np.float32)
+    cosines *= 1 - 2 / 3 * (np.pi * delays[:, None] / stft.size) ** 2  # the window's overlap with its echo
+    gains = gains[:, None, None].astype(np.float32)
+    return _ripples(np.log(1 + gains * (gains + 2 * cosines)))
+
+
+def _explained(spectrum: Real, combs: list[Real]) -> Real:
+    """(half, gain, delay): the part of the ripple's energy that each comb explains."""
+    halves = zip(_ripples(spectrum), combs, strict=True)
+    return np.array([(2 * (comb @ own) - np.vecdot(comb, comb)) / (own @ own + SMALL) for own, comb in halves])
+
+
+def _ripples(spectra: Real) -> list[Real]:
+    """Each half of the last axis, less a cubic, which takes up the sound's broad colour."""
+    halves = np.array_split(spectra, 2, axis=-1)
+    cubics = (np.linalg.qr(np.vander(np.linspace(-1, 1, half.shape[-1], dtype=np.float32), 4))[0] for half in halves)
+    return [half - half @ cubic @ cubic.T for half, cubic in zip(halves, cubics, strict=True)]

@@ -8,6 +8,7 @@ fractional delays follow its gradient, which for a delay is the rule of Bell and
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from blindsep.dereverb.echo_likelihood import BRIEF, GATED, SHARP, Hypothesis, O
 from blindsep.dereverb.echo_shapes import SHAPE_S, finer, gain_of, reshaped, smeared
 from blindsep.dereverb.echo_variance import Analysis
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Samples
 from blindsep.models.base import check_array
 from blindsep.models.echoes import Echo, EchoFilter
@@ -25,6 +27,7 @@ LEAST_GAIN = 0.05  # chance makes cepstral peaks of about this size
 NOISE_BIAS = 1.02  # the gated fit is the rougher one, so its gains must be clearly higher
 LOUDEST = 3.0  # past this the first arrival is a faint echo before the sound
 LOUDEST_FEEDBACK = 0.92  # what never dies away is a loop or a steady tone
+LEAST_DAMPING = 0.02  # the same for all of them together: they would ring for 200 repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +39,14 @@ class EchoEstimate:
     converged: bool | None = None
     """None if there was nothing to refine."""
 
+    @cached_property
+    def filter(self) -> EchoFilter | None:
+        """The inverse, A / B, if there are echoes."""
+        return EchoFilter.undoing(self.echoes) if self.echoes else None
+
     def remove_from(self, samples: Real) -> Real:
-        """(sample,) through the inverse filter A / B."""
-        if not self.echoes:
-            return samples
-        dry: Real = EchoFilter.undoing(self.echoes).applied_to(Samples(samples[None], 1)).whole()[0]
-        return dry
+        """(sample,) through that filter."""
+        return self.filter.applied_to(Samples(samples[None], 1)).whole()[0] if self.filter else samples
 
 
 def estimate_echoes(
@@ -65,17 +70,18 @@ def estimate_echoes(
     """
     check_array("samples", samples, 1)
     max_delay = 2 * rate if max_delay is None else max_delay
-    if not initial and not any(peak.convincing for peak in Cepstrum(samples, rate, max_delay).peaks(4)):
+    cepstrum = None if initial else Cepstrum(samples, rate, max_delay)
+    if cepstrum and not any(peak.convincing for peak in cepstrum.peaks):
         return EchoEstimate()
     current = Hypothesis(Observation(samples, rate, analysis_for(initial, rate)), initial)
     if initial:
         current = _pruned(reshaped(current.refined(8)), least_evidence)
     for _ in range(3):
         count = len(current.echoes)
-        grown = _grown(current, max_delay, most_echoes)
+        grown, cepstrum = _grown(current, cepstrum, max_delay, most_echoes), None
         if len(grown.echoes) == count:
             break
-        current = _pruned(reshaped(smeared(_reinterpreted(grown).refined(8))), least_evidence)
+        current = _pruned(reshaped(smeared(_without_loops(_reinterpreted(grown).refined(8)))), least_evidence)
         if len(current.echoes) <= count:
             break
     estimate = _polished(samples, rate, current.echoes) if current.echoes else EchoEstimate()
@@ -102,10 +108,9 @@ def _polished(samples: Real, rate: int, echoes: Sequence[Echo]) -> EchoEstimate:
         best, minimum = Hypothesis(Observation(samples, rate, analysis, ringing), echoes).descend(12, 1e-6)
         return EchoEstimate(best.echoes, tuple(-loss for loss in minimum.losses), minimum.converged)
 
-    sharp = fit(SHARP)
     if any(len(echo.shape) > 1 for echo in echoes):  # free taps would run wild in the bands that the gate shuts
-        return sharp
-    gated = fit(GATED)
+        return fit(SHARP)
+    sharp, gated = spread(fit, (SHARP, GATED))
     sharp_gain, gated_gain = (sum(gain_of(echo, rate) for echo in each.echoes) for each in (sharp, gated))
     return gated if gated_gain > NOISE_BIAS * sharp_gain else sharp
 
@@ -119,26 +124,24 @@ def _from_first_arrival(echoes: Sequence[Echo]) -> tuple[Echo, ...]:
     return tuple(sorted(echoes, key=lambda echo: echo.delay))
 
 
-def _grown(current: Hypothesis, longest: int, most: int) -> Hypothesis:
+def _grown(current: Hypothesis, cepstrum: Cepstrum | None, longest: int, most: int) -> Hypothesis:
     """Adds echoes one by one, unrefined: a gain that is refined while other echoes remain goes astray."""
     rate, refused = current.observation.rate, list[float]()
-    cepstrum, peaks = None, list[Peak]()
     while len(current.echoes) < most and len(refused) < MOST_REFUSED:
-        if cepstrum is None:
-            cepstrum = Cepstrum(current.dry, rate, longest)
-            peaks = [peak for peak in cepstrum.peaks(8) if peak.convincing or current.echoes]
+        cepstrum = cepstrum or Cepstrum(current.dry, rate, longest)
+        peaks = [peak for peak in cepstrum.peaks if peak.convincing or current.echoes]
         near = 0.8 * SHORTEST_S * rate
         taken = [(abs(echo.delay), max(near, len(echo.shape) / 2)) for echo in current.echoes]
         taken += [(delay, near) for delay in refused]
         peak = next((p for p in peaks if all(abs(p.delay - delay) > reach for delay, reach in taken)), None)
         if peak is None:
             break
-        readings = list(_readings(peak, cepstrum))
-        plainest, base = readings[0][0], current
-        if is_short([plainest], rate) and not is_short(current.echoes, rate):
+        readings, handicaps = zip(*_readings(peak, cepstrum), strict=True)
+        base = current
+        if is_short(readings[:1], rate) and not is_short(current.echoes, rate):
             base = Hypothesis(Observation(current.observation.samples, rate, BRIEF), current.echoes)
-        tried = ((Hypothesis(base.observation, [*base.echoes, echo]), handicap) for echo, handicap in readings)
-        best = min(tried, key=lambda pair: pair[0].loss + pair[1])[0]
+        tried = spread(partial(base.swapped, len(base.echoes)), readings)
+        best = tried[np.add([each.loss for each in tried], handicaps).argmin()]
         # Undoing one of several echoes, or a loud one at a rough gain, can make things worse at first.
         if best.loss < base.loss or (peak.prominence > 30 and len(peaks) > 1):
             current, cepstrum = best, None
@@ -167,9 +170,7 @@ def _reinterpreted(current: Hypothesis) -> Hypothesis:
         readings = [echo._replace(repeats=not echo.repeats)] if echo.delay > 0 else []
         if len(echo.shape) == 1 and not echo.repeats and (echo.delay < 0 or abs(echo.shape[0]) > 0.8 / LOUDEST):
             readings.append(echo._replace(delay=-echo.delay))
-        for reading in readings:
-            other = current.swapped(index, reading)
-            current = other if other.loss < current.loss else current
+        current = min([current, *spread(partial(current.swapped, index), readings)], key=lambda each: each.loss)
     # A single echo that was taken for a repeating one has drawn in others, to cancel its repeats of each.
     for echo in (echo for echo in current.echoes if echo.repeats):
         sums = echo.peak + np.array([other.peak for other in current.echoes])
@@ -180,11 +181,20 @@ def _reinterpreted(current: Hypothesis) -> Hypothesis:
     return current
 
 
+def _without_loops(current: Hypothesis) -> Hypothesis:
+    """Repeating echoes that together never die away describe a periodic sound, even if each alone would."""
+    if current.repeating is None or np.abs(current.repeating).min() > LEAST_DAMPING:
+        return current
+    return Hypothesis(current.observation, [echo for echo in current.echoes if not echo.repeats])
+
+
 def _pruned(current: Hypothesis, least_evidence: float) -> Hypothesis:
     """Keeps an echo only if leaving it out raises the loss, and in the way that a real one would."""
     for index in reversed(range(len(current.echoes))):
-        without = current.swapped(index)
-        if without.loss - current.loss < least_evidence or not _is_real(current, index, without):
+        echo = current.echoes[index]
+        mirrored = Echo(-echo.delay, echo.shape[::-1], echo.repeats)
+        without, backward = spread(partial(current.swapped, index), (None, mirrored))
+        if without.loss - current.loss < least_evidence or not _is_real(echo, current, without, backward):
             current = without
     return current
 
@@ -195,8 +205,9 @@ def _plausible(echo: Echo, rate: int) -> bool:
     return (LEAST_GAIN if echo.delay > 0 else 0.8 / LOUDEST) < gain_of(echo, rate) < LOUDEST
 
 
-def _is_real(current: Hypothesis, index: int, without: Hypothesis) -> bool:
-    echo, rate, evidence = current.echoes[index], current.observation.rate, without.loss - current.loss
+def _is_real(echo: Echo, current: Hypothesis, without: Hypothesis, backward: Hypothesis) -> bool:
+    """`backward` has the echo before the sound, and not after it."""
+    rate, evidence = current.observation.rate, without.loss - current.loss
     if not _plausible(echo, rate):
         return False
     change = without.log_variance - current.log_variance
@@ -205,7 +216,7 @@ def _is_real(current: Hypothesis, index: int, without: Hypothesis) -> bool:
         # A held pitch is a short repeating echo too, but only while the note lasts.
         return not echo.repeats or harmed < 0.5 * helped + 0.02
     # A drum sample that comes again on the beat is as like the next beat as the last one, where an echo only follows.
-    asymmetry = current.swapped(index, Echo(-echo.delay, echo.shape[::-1], echo.repeats)).loss - current.loss
+    asymmetry = backward.loss - current.loss
     if asymmetry > evidence:
         return True
     # It also comes only at times, so taking it away adds it elsewhere. At a gain of 1, no echo has an asymmetry.

@@ -1,18 +1,16 @@
 """How well a set of echoes explains one channel, and the infomax rules that improve their gains and delays."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from blindsep.dereverb.cepstrum import PITCH_S
 from blindsep.dereverb.echo_variance import Analysis, LocalVariance
-from blindsep.dsp.arrays import SMALL, TINY, Complex, Real, fast_length, power
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Real, fast_length, power, rotation
 from blindsep.dsp.lbfgs import Minimum, minimise
-from blindsep.models.echoes import Echo, comb, reciprocal
+from blindsep.models.echoes import Echo, reciprocal
 
 PADDING_S = 3  # the transforms are circular, so the inverse needs silence to ring out in
-NUDGE = 1e-3  # in samples: the step that gives the slope of a delayed signal
 LOUD_SHAPE_FINE = 4  # free taps that are louder than the sound in a narrow band would gain by flattening its tone
 SHARP = Analysis(window_s=0.032, above_noise=10)
 """Its low floor tells an echo from held notes."""
@@ -38,6 +36,7 @@ class Observation:
         self.samples, self.rate = (centred / (centred.std() + TINY)).astype(np.float32), rate
         self.size = fast_length(len(samples) + max(PADDING_S * rate, len(samples) // 4, padding))
         self.spectrum = self.transform(self.samples)
+        self.radians = np.linspace(0, np.pi, len(self.spectrum), dtype=np.float32)
         self.source = LocalVariance.suiting(self.samples, rate, analysis)
 
     def transform(self, samples: Real) -> Complex:
@@ -46,13 +45,35 @@ class Observation:
     def restore(self, spectrum: Complex) -> Real:
         return np.fft.irfft(spectrum, self.size, norm="ortho")
 
+    def delayed(self, delay: float, gain: float = 1.0) -> Complex:
+        """gain · exp(-iω delay) in each bin, as the product of a coarse and a fine step: a tenth of an FFT's cost."""
+        bins, width = len(self.spectrum), int(len(self.spectrum) ** 0.5)
+        coarse, fine = (
+            rotation(-2 * np.pi * (steps * delay / self.size % 1))
+            for steps in (np.arange(0, bins, width), np.arange(width))
+        )
+        return np.outer(coarse * np.float32(gain), fine).ravel()[:bins]
+
+    def comb(self, echoes: Sequence[Echo], repeats: bool) -> Complex | None:
+        """The spectrum of B (single echoes) or A (repeating ones); None where it is 1."""
+        sign, total = -1 if repeats else 1, None
+        for delay, shape, _ in (echo for echo in echoes if echo.repeats == repeats):
+            if len(shape) == 1:
+                part = self.delayed(delay, sign * shape[0])
+            else:
+                part = self.delayed(delay - len(shape) // 2, sign * self.size**0.5)
+                part *= self.transform(shape.astype(np.float32))
+            part += 1 if total is None else total
+            total = part
+        return total
+
 
 class Hypothesis:
     """An observation with some echoes undone. `loss` is its mean log variance: the lower, the likelier."""
 
     def __init__(self, observation: Observation, echoes: Sequence[Echo]) -> None:
         self.observation, self.echoes = observation, tuple(echoes)
-        self.single, self.repeating = comb(echoes, False, observation.size), comb(echoes, True, observation.size)
+        self.single, self.repeating = observation.comb(echoes, False), observation.comb(echoes, True)
         self.spectrum = observation.spectrum
         self.log_gain = 0.0
         self.fine = LOUD_SHAPE_FINE if any(len(echo.shape) > 1 for echo in echoes) else 1
@@ -68,44 +89,40 @@ class Hypothesis:
         self.variance = observation.source.variance(self.spectra)
         self.log_variance = np.log(self.variance)
         self.loss = float((self.log_variance * observation.source.shares).mean(0).mean(dtype=float))
-
-    @cached_property
-    def weights(self) -> Real:
-        return self.observation.source.weights(self.variance)
-
-    @cached_property
-    def tap_gradients(self) -> dict[bool, Real]:
-        """The loss's gradient for a further tap at every lag: of a single echo (False), and a repeating one."""
-        score = self.observation.source.score(self.spectra, self.weights)
-        cross = self.observation.transform(score) * self.spectrum.conj() * -self.observation.size
-        gradients = {}
-        if self.single is not None:
-            determinant = self.fine * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
-            gradients[False] = np.fft.irfft((cross + determinant) * self.undo.conj(), self.observation.size)
-        if self.repeating is not None:
-            gradients[True] = np.fft.irfft(cross * reciprocal(self.repeating).conj(), self.observation.size)
-        return gradients
+        self._slopes: dict[bool, Complex] = {}
 
     def gradient(self, echo: Echo) -> Real:
         """For a plain echo, by its gain and its delay; for a shaped one, by its taps."""
-        by_lag = self.tap_gradients[echo.repeats]
+        observation, size = self.observation, self.observation.size
+        self._slopes = self._slopes or self._slopes_by_bin()
+        aligned = self._slopes[echo.repeats] * observation.delayed(len(echo.shape) // 2 - echo.delay)
         if len(echo.shape) > 1:
-            return by_lag.take(round(echo.delay) + np.arange(len(echo.shape)) - len(echo.shape) // 2, mode="wrap")
-
-        def along(delay: float) -> float:
-            lags, taps = Echo(delay, np.ones(1)).kernel()
-            return float(taps @ by_lag.take(lags, mode="wrap"))
-
+            return np.fft.irfft(aligned, size)[: len(echo.shape)].astype(float)
+        aligned[[0, -1]] /= 2  # the other bins count twice, through their mirror images
         # Bell and Sejnowski's delay rule: the score times the slope of the delayed signal.
-        slope = (along(echo.delay + NUDGE) - along(echo.delay - NUDGE)) / (2 * NUDGE)
-        return np.array([along(echo.delay), echo.shape[0] * slope])
+        by_delay = -echo.shape[0] * (aligned.imag * observation.radians).sum()
+        return np.array([2 * aligned.real.sum() / size, 2 * by_delay / size], float)
+
+    def _slopes_by_bin(self) -> dict[bool, Complex]:
+        """The spectrum of the loss's gradient for a further tap: of a single echo (False), and a repeating one."""
+        source = self.observation.source
+        score = source.score(self.spectra, source.weights(self.variance))
+        cross = self.observation.transform(score) * self.spectrum.conj() * -self.observation.size
+        slopes = {}
+        if self.single is not None:
+            determinant = self.fine * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
+            slopes[False] = (cross + determinant) * self.undo.conj()
+        if self.repeating is not None:
+            slopes[True] = cross * reciprocal(self.repeating).conj()
+        return slopes
 
     def preconditioner(self, echo: Echo) -> Callable[[Real], Real]:
         """Divides `gradient(echo)` by the curvature that the loss would have if the variances stood still."""
         stft, frames = self.observation.source.stft, self.variance.shape[1]
         lag = min(abs(round(echo.delay / stft.hop)), frames - 1)
         late, early = (slice(lag, None), slice(frames - lag))[:: 1 if echo.delay > 0 else -1]
-        by_band = 2 * np.einsum("ft,ft->f", self.weights[:, late], self.variance[:, early]).astype(float) / frames
+        weights = self.observation.source.weights(self.variance)
+        by_band = 2 * np.einsum("ft,ft->f", weights[:, late], self.variance[:, early]).astype(float) / frames
         turns = np.linspace(0, np.pi, stft.bins)
         if len(echo.shape) == 1:
             curvature = np.array([by_band.mean(), echo.shape[0] ** 2 * (by_band * turns**2).mean() + SMALL])
@@ -114,9 +131,11 @@ class Hypothesis:
         by_band = np.interp(np.linspace(0, np.pi, size // 2 + 1), turns, by_band)
         return lambda gradient: np.fft.irfft(np.fft.rfft(gradient, size) / by_band, size)[: len(gradient)]
 
-    def swapped(self, index: int, *echoes: Echo) -> "Hypothesis":
-        """With these echoes, or none, in the place of one."""
-        return Hypothesis(self.observation, [*self.echoes[:index], *echoes, *self.echoes[index + 1 :]])
+    def swapped(self, index: int, echo: Echo | None) -> "Hypothesis":
+        """With this echo, or none, in the place of one. The index after the last adds it."""
+        return Hypothesis(
+            self.observation, [*self.echoes[:index], *([echo] if echo else []), *self.echoes[index + 1 :]]
+        )
 
     def refined(self, steps: int, tolerance: float = 3e-4) -> "Hypothesis":
         """All echoes improved together, by L-BFGS."""

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blindsep.dsp.arrays import SILENT_POWER, Complex, Mask, Real
+from blindsep.dsp.arrays import SILENT_POWER, Complex, Integers, Mask, Real
 from blindsep.dsp.parallel import slices, spread
 
 CACHED_VALUES = 2**19  # bins are solved in groups of this size, which stay in the processor's cache
 LOADING = 1e-5  # keeps doubled channels solvable in single precision
-LEAST_WEIGHT = 1e-12  # a frame that does not count keeps this trace, since its prediction is divided by it
 
 
 @dataclass(frozen=True)
@@ -41,41 +40,62 @@ class LinearPrediction:
     def spectra(self) -> Complex:
         return self.padded[..., self.past :]
 
-    def solve(self, targets: Complex, weights: Real, prior: Real | None = None) -> tuple[Complex, Complex]:
+    def solve(
+        self,
+        targets: Complex,
+        weights: Real,
+        prior: Real | None = None,
+        lengths: Integers | None = None,
+        enough: float = np.inf,
+        first: int = 0,
+    ) -> tuple[Complex, Complex]:
         """The filters that best predict (bin, output, frame) targets under (bin, frame) weights, and what they leave.
 
-        `prior` is the precision of each tap, as (bin, tap).
+        `prior` is the precision of each tap, as (bin, tap), and `lengths` how many taps each bin needs. Only every
+        second frame from the `first` is learnt from, if that leaves `enough` for each unknown.
         """
         bins, channels, frames = self.spectra.shape
-        outputs, count = targets.shape[1], channels * self.taps
-        filters, left = np.empty((bins, outputs, count), np.complex64), np.empty_like(targets)
-        roots = np.sqrt(np.maximum(weights * self.usable, LEAST_WEIGHT), dtype=np.float32)
-        roots = np.broadcast_to(roots, (bins, frames))
+        outputs, usable = targets.shape[1], int(self.usable.sum())
+        filters, left = np.zeros((bins, outputs, channels, self.taps), np.complex64), np.empty_like(targets)
+        roots = np.broadcast_to(np.sqrt(weights * self.usable, dtype=np.float32), (bins, frames))
 
         def solve_bands(bands: slice) -> None:
-            root = roots[bands, None, None]
-            # Real and imaginary parts as rows of their own: numpy halves the work of A @ A.T for real A only.
-            past = sliding_window_view(_parts(self.padded[bands]), frames, axis=3)[..., : self.taps, :]
-            rows = np.empty((len(root), 2, count + outputs, frames), np.float32)
-            np.multiply(past, root[:, None], out=rows[:, :, :count].reshape(past.shape))
-            np.multiply(_parts(targets[bands]), root, out=rows[:, :, count:])
-            flat = rows.reshape(len(rows), -1, frames)
-            products = (flat @ flat.mT).reshape(len(rows), 2, count + outputs, 2, -1)[:, :, :count]
-            normal = np.empty((len(rows), count, count + outputs), complex)
-            normal.real = products[:, 0, :, 0] + products[:, 1, :, 1]
-            normal.imag = products[:, 0, :, 1] - products[:, 1, :, 0]
+            taps = self.taps if lengths is None else int(lengths[bands].max())
+            count, latest = channels * taps, slice(self.taps - taps, self.taps)
+            past = sliding_window_view(_parts(self.padded[bands]), frames, axis=3)[..., latest, :]
+            rows = np.empty((len(past), 2, count + outputs, frames), np.float32)
+            rows[:, :, :count].reshape(past.shape)[:] = past
+            rows[:, :, count:] = _parts(targets[bands])
+            some = slice(first % 2, None, 2) if usable >= 2 * enough * count else slice(None)
+            normal = _products(rows[..., some] * roots[bands, None, None, some].copy())[:, :count]
             diagonal = np.einsum("bii->bi", normal[..., :count])
-            diagonal += LOADING * diagonal + SILENT_POWER + (0 if prior is None else np.tile(prior[bands], channels))
-            filters[bands] = found = np.linalg.solve(normal[..., :count], normal[..., count:]).mT
+            diagonal += LOADING * diagonal + SILENT_POWER
+            if prior is not None:
+                diagonal += np.tile(prior[bands, latest], channels)
+            found = np.linalg.solve(normal[..., :count], normal[..., count:]).mT
+            filters[bands, ..., latest] = found.reshape(-1, outputs, channels, taps)
             mixing = np.zeros((len(rows), 2, outputs, 2, count + outputs), np.float32)
             mixing[:, 0, :, 0, :count] = mixing[:, 1, :, 1, :count] = found.real
             mixing[:, 0, :, 1, :count], mixing[:, 1, :, 0, :count] = -found.imag, found.imag
-            predicted = (mixing.reshape(len(rows), 2 * outputs, -1) @ flat).reshape(-1, 2, outputs, frames) / root
-            left[bands].real = targets[bands].real - predicted[:, 0]
-            left[bands].imag = targets[bands].imag - predicted[:, 1]
+            predicted = mixing.reshape(len(rows), 2 * outputs, -1) @ rows.reshape(len(rows), -1, frames)
+            left[bands].real = targets[bands].real - predicted[:, :outputs]
+            left[bands].imag = targets[bands].imag - predicted[:, outputs:]
 
-        spread(solve_bands, slices(bins, max(1, CACHED_VALUES // (2 * count * frames))))
-        return filters.reshape(bins, outputs, channels, self.taps), left
+        spread(solve_bands, slices(bins, max(1, CACHED_VALUES // (2 * channels * self.taps * frames))))
+        return filters, left
+
+
+def _products(rows: Real) -> Complex:
+    """Σ conj(x_i) x_j over the frames of (bin, part, row, frame).
+
+    numpy halves the work of A @ A.T for real A only, so this takes under half of the time of a complex product.
+    """
+    real, imaginary = rows[:, 0], rows[:, 1]
+    across = real @ imaginary.mT
+    real += imaginary
+    products = np.empty(across.shape, complex)
+    products.real, products.imag = real @ real.mT - (across + across.mT), across - across.mT
+    return products
 
 
 def _parts(spectra: Complex) -> Real:

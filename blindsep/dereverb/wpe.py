@@ -15,7 +15,7 @@ import numpy as np
 
 from blindsep.bss.source_model import SourceModel
 from blindsep.dereverb.linear_prediction import LinearPrediction
-from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Mask, Real, power
+from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Integers, Mask, Real, power
 from blindsep.dsp.convergence import has_converged
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
@@ -55,13 +55,14 @@ class Dereverberation:
 def wpe(
     spectra: Complex,
     *,
-    taps: int = 10,
+    taps: int | Integers = 10,
     delay: int = 3,
     iterations: int = 3,
     source_model: SourceModel = NEARBY,
     floors: Sequence[float] = (1e-2, 1e-3, 1e-4),
     shrinkage: float = 0.4,
     favour_loud: bool = False,
+    enough_frames: float = np.inf,
     history: int = 0,
     usable: Mask | None = None,
     targets: Complex | None = None,
@@ -70,7 +71,7 @@ def wpe(
 
     Args:
         spectra: (bin, channel, frame).
-        taps: how many past frames predict.
+        taps: how many past frames predict: in all bins, or in each.
         delay: how far back the latest of them lies. What arrives sooner is kept.
         iterations: estimates of G.
         source_model: how the power of d, as a mean over the outputs, gives λ. The papers' is `SourceModel()`.
@@ -78,12 +79,15 @@ def wpe(
         shrinkage: the strength of the prior, from the second iteration on. The papers have none.
         favour_loud: for one microphone, which cannot undo a room exactly. Loud cells, where errors are heard, then
             count for more than the source model says.
+        enough_frames: for each unknown of G. Overlapping frames tell much the same, so with twice as many, each
+            iteration learns from every second one.
         history: this many frames at the start only predict, and have no part in the result.
         usable: which of the other frames to learn from. By default, all.
         targets: (bin, output, frame) spectra to dereverberate in the place of those frames, such as separated sources.
     """
     check_array("spectra", spectra, 3, "c")
-    prediction = LinearPrediction.of(spectra, delay, taps, history, usable)
+    prediction = LinearPrediction.of(spectra, delay, int(np.max(taps)), history, usable)
+    lengths = np.broadcast_to(taps, len(spectra))
     targets = prediction.spectra if targets is None else targets
     levels, dry, filters = bin_powers(targets), targets, None
 
@@ -101,7 +105,8 @@ def wpe(
         else:
             weights = source_model.weights(variance)
         weights = weights / (weights * variance).mean(1, keepdims=True)  # the scale at which the prior is right
-        filters, dry = prediction.solve(targets, weights, None if filters is None else _precisions(filters, shrinkage))
+        prior = None if filters is None else _precisions(filters, shrinkage)
+        filters, dry = prediction.solve(targets, weights, prior, lengths, enough_frames, first=iteration)
         objective.append(log_likelihood())
     if filters is None:
         raise ValueError("there must be at least one iteration")

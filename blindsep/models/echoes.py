@@ -45,7 +45,7 @@ class Echo(NamedTuple):
         return whole + np.arange(len(taps)) - len(taps) // 2, taps
 
 
-def comb(echoes: Sequence[Echo], repeats: bool, size: int) -> Complex | None:
+def _comb(echoes: Sequence[Echo], repeats: bool, size: int) -> Complex | None:
     """The spectrum of B (single echoes) or A (repeating ones) in `heard = (B / A) dry`; None where it is 1."""
     chosen = [echo for echo in echoes if echo.repeats == repeats]
     if not chosen:
@@ -116,7 +116,7 @@ class EchoFilter(Model):
         span = int(self.delays.max()) + max(map(len, self.shapes)) + 4 * SINC_REACH
         size = fast_length(max(4 * span, min(16 * span, LONGEST_INVERSE)))
         while True:
-            single, repeating = comb(echoes, False, size), comb(echoes, True, size)
+            single, repeating = _comb(echoes, False, size), _comb(echoes, True, size)
             spectrum = (1 if single is None else reciprocal(single)) * (1 if repeating is None else repeating)
             taps = np.fft.fftshift(np.fft.irfft(np.asarray(spectrum), size))
             energy = np.cumsum(taps.astype(float) ** 2)

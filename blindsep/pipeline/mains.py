@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 from blindsep.dsp.arrays import decibels
-from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
 from blindsep.suppression.hum import find_hum
 from blindsep.suppression.hum_model import CancelledHum, Dehum
 
-SURVEY_S, STRETCH_S = 45, 15  # hum stays for minutes, and shows within seconds
-LOWEST_RATE = 4000
+LOOKS, LOOK_S = 3, 15  # hum stays for minutes, and shows within seconds
+LOWEST_RATE = 4000  # a lower one is not sound
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,15 @@ class Dehummed:
 def without_hum(signal: Signal) -> Dehummed | None:
     """None if there is none."""
     narrow = Narrowed(signal)
+    length = LOOK_S * narrow.rate
 
-    def hums(stretch: tuple[int, int]) -> bool:
-        return any(find_hum(row, narrow.exact_rate) for row in narrow.read(*(end // narrow.factor for end in stretch)))
+    def hums(part: slice) -> bool:
+        middle = (part.start + part.stop) // 2
+        rows = narrow.read(max(part.start, middle - length // 2), min(part.stop, middle + length // 2))
+        return any(find_hum(row, narrow.exact_rate) for row in rows)
 
-    if signal.rate < LOWEST_RATE or not any(spread(hums, choose_stretches(signal, SURVEY_S, STRETCH_S))):
+    parts = slices(narrow.length, max(length, -(-narrow.length // LOOKS)))
+    if signal.rate < LOWEST_RATE or not any(spread(hums, parts)):
         return None
     model = Dehum(signal.rate, tuple(range(signal.channels)), None, True)
     done = model.run(signal)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from blindsep.dsp.arrays import Real
-from blindsep.dsp.excerpt import NOTABLE_OFFSET, Excerpt
+from blindsep.dsp.excerpt import Excerpt
+from blindsep.dsp.offset import notable_offsets
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.base import Model
 from blindsep.models.compound import SideBySide, chained
@@ -83,16 +84,12 @@ def prepare(signal: Signal, excerpt: Excerpt, sets_faulty_aside: bool = False, k
         sound = [place for place, channel in enumerate(redundancy.distinct) if channel not in faulty]
         distinct = [redundancy.distinct[place] for place in sound]
         redundancy = replace(redundancy, distinct=distinct, rebuild=redundancy.rebuild[:, sound], faulty=faulty)
-    centring = (Centring(excerpt.means),) if find_offsets(excerpt)[redundancy.distinct].any() else ()
+    offsets = notable_offsets(excerpt.means, excerpt.levels)
+    centring = (Centring(excerpt.means),) if offsets[redundancy.distinct].any() else ()
     signal = centring[0].applied_to(signal) if centring else signal
     if len(redundancy.distinct) < signal.channels:
         signal = Channels(signal, redundancy.distinct)
     return Prepared(signal, excerpt.only(redundancy.distinct), redundancy, centring)
-
-
-def find_offsets(excerpt: Excerpt) -> Real:
-    """Each channel's DC offset, or 0 where it is too small to matter."""
-    return np.where(np.abs(excerpt.means) > NOTABLE_OFFSET * excerpt.levels, excerpt.means, 0)
 
 
 def find_redundancy(covariance: Real) -> Redundancy:

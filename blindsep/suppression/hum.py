@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power, rotation, unit_scale
+from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power, quantile, rotation, unit_scale
 from blindsep.dsp.parallel import slices
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.suppression.suppressor import suppressor_stft
@@ -19,8 +19,10 @@ from blindsep.suppression.suppressor import suppressor_stft
 MAINS_HZ = 50, 60
 DEVIATIONS_HZ = np.linspace(-0.5, 0.5, 101)  # a generator strays this far, and the grid a fifth of it
 SEARCHED = 20  # harmonics. A higher one may stray out of its bin
+TRACKED = 40  # harmonics, from which φ is followed. Hum has some of these
 TOP = 0.45  # of the rate
 SEARCH_FRAMES, QUICK_FRAMES, STEADY_FRAMES = 81, 27, 243  # about 2, 0.6 and 6 s
+SEARCH_POINTS = 2048  # of a transform across frames: 0.02 Hz apart
 OVERLAP = 2.0  # frames that tell as much as one independent frame
 CHANCE = 12.0
 """A harmonic's power over the variance of its estimate, which is exponential for other sounds."""
@@ -67,10 +69,12 @@ def find_hum(samples: Real, rate: float) -> Hum | None:
         orders = np.arange(1, count + 1)
         places = np.gradient(turns, times)[:, None] * orders * (stft.size / rate)
         bins = np.rint(places).astype(int)
-        gains = stft.size**0.5 / 4 * np.sinc(places - bins) / (1 - (places - bins) ** 2)
-        phases = (bins * (stft.size - 1) / (2 * stft.size) - turns[:, None] * orders) % 1
-        cells: Complex = np.take_along_axis(spectra, bins, 1) * rotation(2 * np.pi * phases) / gains
-        return cells * is_whole
+        offsets = (places - bins).astype(np.float32)
+        gains = stft.size**0.5 / 4 * np.sinc(offsets) / (1 - offsets**2)
+        phases = bins * ((stft.size - 1) / (2 * stft.size)) - turns[:, None] * orders
+        turning = rotation(2 * np.pi * (phases - np.rint(phases)))
+        cells: Complex = np.take_along_axis(spectra, bins, 1) * turning * (is_whole / gains)
+        return cells
 
     count = int(TOP * rate / (max(MAINS_HZ) + 1))
     searches = {hertz: _search(harmonics(hertz * times, min(count, SEARCHED)), times) for hertz in MAINS_HZ}
@@ -78,29 +82,35 @@ def find_hum(samples: Real, rate: float) -> Hum | None:
     turns = np.cumsum(hertz + searches[hertz][1]) * (stft.hop / rate)
     weights = None
     for _ in range(3):
-        cells = harmonics(turns, min(count, 2 * SEARCHED))
+        cells = harmonics(turns, min(count, TRACKED))
         amplitudes, precisions, weights = _means(cells, QUICK_FRAMES, weights)
         turns = turns + _slip(amplitudes, precisions)
-    cells, weights = harmonics(turns, int(TOP * rate / (hertz + 1))), None
+    # The low harmonics decide, at a quarter of the cost of all.
+    if not _steady(harmonics(turns, min(count, TRACKED)))[1]:
+        return None
+    return Hum(times, turns, _steady(harmonics(turns, int(TOP * rate / (hertz + 1))))[0] / scale)
+
+
+def _steady(cells: Complex) -> tuple[Complex, bool]:
+    """The amplitudes, each shrunk as far as it may be chance; and whether they are those of hum."""
+    weights = None
     for _ in range(3):
         amplitudes, precisions, weights = _means(cells, STEADY_FRAMES, weights)
-    ratios = np.median(power(amplitudes) * precisions, 0)
-    least, most = np.quantile(power(amplitudes), [0.1, 0.9], axis=0)
+    ratios = quantile(power(amplitudes) * precisions, 0.5)
+    least, most = (quantile(power(amplitudes), share) for share in (0.1, 0.9))
     orders = 1 + np.flatnonzero((ratios > CHANCE) & (least > STEADY * most))
-    # A rectifier hums at twice the mains. A line that is only a higher multiple is some other sound.
-    if not len(orders) or np.gcd.reduce(orders) > 2:
-        return None
     trust = (1 - 2 / (ratios + TINY)).clip(0) * (least > STEADY**2 * most)
-    return Hum(times, turns, amplitudes * (trust / scale))
+    # A rectifier hums at twice the mains. A line that is only a higher multiple is some other sound.
+    return amplitudes * trust, np.gcd.reduce(orders) in (1, 2)
 
 
 def _search(cells: Complex, times: Real) -> tuple[float, Real]:
     """How well a comb fits, and its deviation in Hz at each time."""
     cells = cells * (moving_mean(power(cells), 3, 0) + SILENT_POWER) ** -0.5
     blocks, orders = slices(len(cells), SEARCH_FRAMES), np.arange(1, cells.shape[1] + 1)
-    spectra = np.array([power(np.fft.fft(cells[block], 2048, axis=0)) for block in blocks]) / (OVERLAP * SEARCH_FRAMES)
-    places = np.rint(DEVIATIONS_HZ[:, None] * orders * (times[1] - times[0]) * 2048).astype(int)
-    scores = moving_mean(spectra[:, places, orders - 1].sum(2), 3, 0)
+    spectra = np.array([power(np.fft.fft(cells[block].T, SEARCH_POINTS, norm="ortho")) for block in blocks])
+    places = np.rint(DEVIATIONS_HZ[:, None] * orders * (times[1] - times[0]) * SEARCH_POINTS).astype(int)
+    scores = moving_mean(spectra[:, orders - 1, places].sum(2), 3, 0)
     middles = [times[block].mean() for block in blocks]
     return float(scores.max(1).mean()), np.interp(times, middles, DEVIATIONS_HZ[scores.argmax(1)])
 
@@ -126,7 +136,7 @@ def _slip(amplitudes: Complex, precisions: Real) -> Real:
     """How far φ has run behind, in periods, by how the amplitudes turn."""
     orders, step = np.arange(1, amplitudes.shape[1] + 1), QUICK_FRAMES // 3
     ratios = power(amplitudes) * precisions
-    trust = (np.minimum(ratios[step:], ratios[:-step]) - 3).clip(0, 3 * np.median(ratios, 0))
+    trust = (np.minimum(ratios[step:], ratios[:-step]) - 3).clip(0, 3 * quantile(ratios, 0.5))
     angles = np.angle(amplitudes[step:] * amplitudes[:-step].conj()) / (2 * np.pi * step)
     speeds = moving_mean((trust * angles) @ orders, QUICK_FRAMES) / (moving_mean(trust @ orders**2, QUICK_FRAMES) + 1)
     return np.cumsum(np.pad(speeds, (step - step // 2, step // 2), "edge"))

@@ -7,24 +7,23 @@ import numpy as np
 
 from blindsep.bss.nonlinearities import LOGISTIC, Nonlinearity
 from blindsep.dereverb.causal_infomax import causal_infomax
-from blindsep.dsp.arrays import Real
-from blindsep.dsp.excerpt import Excerpt, read_stretches
+from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.signal import Channels, Signal
-from blindsep.models.base import Fit, Model
+from blindsep.models.base import Fit
 from blindsep.models.compound import chained, side_by_side
 from blindsep.models.matrix import Centring, Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.echoes import fit_combs, fit_echoes
+from blindsep.pipeline.deconvolution.overview import FITTED_S, Overview, means_and_levels
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
 from blindsep.pipeline.deconvolution.reverberation import fit_reverberation
-from blindsep.pipeline.prepare import find_offsets
 
 DEFAULT_DELAY_MS = 2000.0  # longer than the echo of a hall or a call; the search reads more for a longer one
 TAPS = 15  # as in Bell and Sejnowski's experiment on whitening
+LEAST_SAMPLES, SAMPLES_PER_TAP = 2**18, 32  # that their filter learns from: 16 s of talk at 16 kHz, or more
 SHORTEST_S = 0.5  # a few syllables
 LOWEST_RATE = 4000  # the search for echoes needs the band up to 2 kHz
-OPENING_VALUES = 2**22  # bounds the cost of measuring offsets
 
 
 def fit_deconvolution(
@@ -37,11 +36,13 @@ def fit_deconvolution(
     """One fixed filter, as a stream needs. `room` removes reverberation whatever the evidence."""
     if reason := obstacle(signal, taps if method == "infomax" else None):
         return untouched(signal.channels, reason)
+    overview = Overview.of(signal)
     if method == "infomax":
-        return _fit_causal_filters(signal, _offsets(signal), taps, nonlinearity)
-    stages = [] if method == "room" else [exact_echoes(signal, max_delay_ms)]
-    rest = stages[0].model.applied_to(signal) if stages and not stages[0].unchanged else signal
-    return joined(stages if method == "echo" else [*stages, room(rest, forced=method == "room")])
+        return _fit_causal_filters(signal, overview, taps, nonlinearity)
+    if method == "room":
+        return room(signal, overview, forced=True)
+    exact = exact_echoes(signal, overview, max_delay_ms)
+    return exact if method == "echo" else joined([exact, room(exact.output(signal), overview, forced=False)])
 
 
 def obstacle(signal: Signal, causal_taps: int | None = None) -> Unchanged | None:
@@ -52,19 +53,23 @@ def obstacle(signal: Signal, causal_taps: int | None = None) -> Unchanged | None
     return None if any((block != block[:, :1]).any() for block in signal.blocks()) else Unchanged.SILENT
 
 
-def exact_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution:
+def exact_echoes(signal: Signal, overview: Overview, max_delay_ms: float) -> Deconvolution:
     """A comb goes first, since its cepstrum has peaks at every multiple of its delay."""
-    offsets = _offsets(signal)
-    centred = _centred(signal, offsets)
-    combs = fit_combs(centred)
-    later = fit_echoes(combs.model.applied_to(centred) if combs else centred, max_delay_ms)
-    fit = joined([stage for stage in (combs, later) if stage] or [untouched(signal.channels, Unchanged.NO_ECHO)])
-    return _around(_from_before_the_start(offsets, fit.model, signal) if offsets.any() else offsets, fit)
+    centred = overview.centred(signal)
+    combs = fit_combs(centred, overview.stretches)
+    fit = joined([combs, fit_echoes(combs.output(centred), max_delay_ms)])
+    if overview.offsets.any() and not fit.unchanged:
+        # An effect that echoed the offset too has left steps at the start, which go only if the offset stays in.
+        opening = [(0, min(signal.length, FITTED_S * signal.rate))]
+        without, with_it = (means_and_levels(fit.output(each), opening)[1] for each in (centred, signal))
+        overview = replace(overview, offsets=np.where(without <= with_it, overview.offsets, 0))
+    return overview.around(fit)
 
 
-def room(signal: Signal, forced: bool) -> Deconvolution:
-    offsets = _offsets(signal)
-    return _around(offsets, fit_reverberation(_centred(signal, offsets), forced))
+def room(signal: Signal, overview: Overview, forced: bool) -> Deconvolution:
+    """The overview may be from before echoes were removed. That changes an offset, but makes none."""
+    overview = Overview.of(signal, overview.stretches) if overview.offsets.any() else overview
+    return overview.around(fit_reverberation(overview.centred(signal), overview.stretches, forced))
 
 
 def joined(stages: Sequence[Deconvolution]) -> Deconvolution:
@@ -84,37 +89,9 @@ def joined(stages: Sequence[Deconvolution]) -> Deconvolution:
     )
 
 
-def _offsets(signal: Signal) -> Real:
-    """To a filter an offset is a step at the start of the recording, so it is set aside."""
-    return find_offsets(Excerpt.joining([_opening(signal)], signal.rate))
-
-
-def _around(offsets: Real, fit: Deconvolution) -> Deconvolution:
-    if fit.unchanged or not offsets.any():
-        return fit
-    return replace(fit, model=chained([Centring(offsets), fit.model, Centring(-offsets)]))
-
-
-def _centred(signal: Signal, offsets: Real) -> Signal:
-    return Centring(offsets).applied_to(signal) if offsets.any() else signal
-
-
-def _opening(signal: Signal) -> Real:
-    return signal.read(0, min(signal.length, OPENING_VALUES // signal.channels))
-
-
-def _from_before_the_start(offsets: Real, echo_filter: Model, signal: Signal) -> Real:
-    """The offsets that are still to be set aside.
-
-    An effect that echoed the offset too has left steps, which its inverse removes only from the signal as it is.
-    """
-    centred, as_it_is = (_opening(echo_filter.applied_to(_centred(signal, taken))) for taken in (offsets, 0 * offsets))
-    return np.where(centred.var(1) <= as_it_is.var(1), offsets, 0)
-
-
-def _fit_causal_filters(signal: Signal, offsets: Real, taps: int, nonlinearity: Nonlinearity) -> Deconvolution:
+def _fit_causal_filters(signal: Signal, overview: Overview, taps: int, nonlinearity: Nonlinearity) -> Deconvolution:
     def learn(channel: int) -> Fit:
-        seconds = max(2**18, 32 * taps) / signal.rate
+        seconds = max(LEAST_SAMPLES, SAMPLES_PER_TAP * taps) / signal.rate
         pieces = [piece[0] for piece in read_stretches(Channels(signal, [channel]), seconds, seconds / 4)]
         if not any(np.ptp(piece) for piece in pieces):
             return Fit(Matrix(np.eye(1)))
@@ -123,5 +100,5 @@ def _fit_causal_filters(signal: Signal, offsets: Real, taps: int, nonlinearity: 
 
     fits = spread(learn, range(signal.channels))
     model, slowest = side_by_side([fit.model for fit in fits]), max(fits, key=lambda fit: len(fit.objective))
-    model = chained([Centring(offsets), model]) if offsets.any() else model
+    model = chained([Centring(overview.offsets), model]) if overview.offsets.any() else model
     return Deconvolution(model, slowest.objective, slowest.converged, causal_taps=taps)

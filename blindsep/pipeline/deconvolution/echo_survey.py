@@ -11,6 +11,7 @@ from blindsep.dereverb.echo_shapes import gain_of
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.echoes import Echo
+from blindsep.pipeline.deconvolution.overview import spread_few
 
 WINDOW_S = 5  # holds an echo of the default 2 s, and is short enough to place one that comes and goes
 FITTED_S = 16  # bounds the cost of one estimate
@@ -45,7 +46,7 @@ def survey_echoes(signal: Signal, longest: int) -> list[list[EchoPath]]:
 
     def look(part: slice) -> list[Window]:
         return [
-            Window(part.start, part.stop, float(row.std(dtype=float)), Cepstrum(row, signal.rate, longest).peaks(4))
+            Window(part.start, part.stop, float(row.std(dtype=float)), Cepstrum(row, signal.rate, longest).peaks[:4])
             for row in signal.read(part.start, part.stop)
         ]
 
@@ -56,7 +57,7 @@ def survey_echoes(signal: Signal, longest: int) -> list[list[EchoPath]]:
     ):
         return [[] for _ in range(signal.channels)]
     by_time = spread(lambda index: seen.get(index) or look(parts[index]), range(len(parts)))
-    return spread(
+    return spread_few(
         lambda channel: _paths(Channels(signal, [channel]), [windows[channel] for windows in by_time], longest),
         range(signal.channels),
     )

@@ -8,7 +8,6 @@ from blindsep.dereverb.comb import find_comb
 from blindsep.dereverb.echo_estimation import EchoEstimate, at_full_rate, estimate_echoes
 from blindsep.dereverb.echo_shapes import gain_of
 from blindsep.dsp.arrays import decibels
-from blindsep.dsp.excerpt import read_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.repetition import Repetition
@@ -18,21 +17,22 @@ from blindsep.models.compound import side_by_side
 from blindsep.models.echoes import Echo, EchoFilter
 from blindsep.models.matrix import Matrix
 from blindsep.pipeline.deconvolution.echo_survey import EchoPath, fitted_length, survey_echoes
+from blindsep.pipeline.deconvolution.overview import Stretches, spread_few
 from blindsep.pipeline.deconvolution.presence import Turn, at_own_rate, echo_turns, scheduled
-from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho
+from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
 
 SHORTEST_TURN_S = 0.5  # an echo cannot be estimated from less
-COMB_S = 16  # enough vowels for their formants to average out
-NOTE_S, THROUGHOUT = 0.05, 0.8  # the period of the lowest note, and a share of the recording
+NOTE_S = 0.05  # the period of the lowest note
+THROUGHOUT = 0.8  # of a recording: a repeated phrase is briefer
 
 
-def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
-    """Removes each channel's echoes where they hold. None if there are none."""
+def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution:
+    """Removes each channel's echoes where they hold."""
     narrow = Narrowed(signal)
     longest = round(max_delay_ms / 1000 * narrow.rate)
     paths = survey_echoes(narrow, longest)
     if not any(paths):
-        return None
+        return untouched(signal.channels, Unchanged.NO_ECHO)
     turns = echo_turns(narrow, paths)
     for channel, own in enumerate(paths):
         if own and _are_notes(Channels(narrow, [channel]), own, turns[channel]):
@@ -45,7 +45,7 @@ def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
             for index, path in enumerate(paths[channel])
         ]
         spans = at_own_rate(turns[channel], own)
-        filters = [EchoFilter.undoing(estimate.echoes) if estimate.echoes else None for estimate in estimates]
+        filters = [estimate.filter for estimate in estimates]
         found = [
             _described(echo, channel, [turn for turn in spans if turn.choice == index], signal.rate)
             for index, estimate in enumerate(estimates)
@@ -53,21 +53,24 @@ def fit_echoes(signal: Signal, max_delay_ms: float) -> Deconvolution | None:
         ]
         return scheduled(filters, spans, 1, signal.rate), sorted(found, key=lambda echo: echo.spans_s[0]), estimates
 
-    models, found, estimates = zip(*spread(finish, range(signal.channels)), strict=True)
+    models, found, estimates = zip(*spread_few(finish, range(signal.channels)), strict=True)
     if not (used := [estimate for own in estimates for estimate in own if estimate.echoes]):
-        return None
+        return untouched(signal.channels, Unchanged.NO_ECHO)
     echoes = tuple(echo for own in found for echo in own)
     return Deconvolution(side_by_side(models), used[0].objective, all(each.converged for each in used), echoes=echoes)
 
 
-def fit_combs(signal: Signal) -> Deconvolution | None:
-    """Removes the echoes that are too short for `fit_echoes`. None if there are none."""
+def fit_combs(signal: Signal, stretches: Stretches) -> Deconvolution:
+    """Removes the echoes that are too short for `fit_echoes`."""
     narrow = Narrowed(signal)
-    combs = [find_comb(row, narrow.rate) for row in np.hstack(read_stretches(narrow, COMB_S, COMB_S / 4))]
+    rows = np.hstack(spread(lambda stretch: narrow.read(*(end // narrow.factor for end in stretch)), stretches))
+    combs = spread(lambda row: find_comb(row, narrow.rate), rows)
     found = {channel: Echo(comb.delay * narrow.factor, comb.shape) for channel, comb in enumerate(combs) if comb}
+    if not found:
+        return untouched(signal.channels, Unchanged.NO_ECHO)
     models = [EchoFilter.undoing([found[k]]) if k in found else Matrix(np.eye(1)) for k in range(signal.channels)]
     echoes = tuple(_described(echo, k, [Turn(0, 0, signal.length)], signal.rate) for k, echo in found.items())
-    return Deconvolution(side_by_side(models), echoes=echoes) if found else None
+    return Deconvolution(side_by_side(models), echoes=echoes)
 
 
 def _are_notes(channel: Signal, paths: Sequence[EchoPath], turns: Sequence[Turn]) -> bool:

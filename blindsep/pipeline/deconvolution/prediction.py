@@ -8,12 +8,14 @@ import numpy as np
 
 from blindsep.dereverb.linear_prediction import LinearPrediction
 from blindsep.dereverb.wpe import Dereverberation, wpe
-from blindsep.dsp.arrays import TINY, Complex, power
+from blindsep.dsp.arrays import TINY, Complex, Integers, power
 from blindsep.dsp.signal import Signal
 from blindsep.dsp.stft import Stft
 
 TOP_HZ = 8000  # above, a room dies quickly, and a sway of 5 mm changes it
 FRAMES_PER_TAP = 6  # with fewer frames for each unknown, prediction would fit the source as well as the room
+ENOUGH_FRAMES = 12  # for each unknown: the frames in between would add under 0.05 dB
+SPAN_HZ, SPAN_SHARES = (2000, 8000), (1, 0.4)  # air and walls absorb the treble, so less of its past predicts
 DIGITAL_SILENCE = 1e-10  # of the mean frame's power
 
 
@@ -47,6 +49,8 @@ class WpeFrames:
     scale: float
     """What the spectra were divided by."""
     prediction: LinearPrediction
+    taps: Integers
+    """For each bin."""
 
     @classmethod
     def of(
@@ -65,7 +69,9 @@ class WpeFrames:
         usable = np.concatenate([np.arange(len(run)) >= past * (1 + (run.start > 0)) for run in runs])
         loudness = power(spectra[2 :: 1 + len(spectra) // 32]).sum((0, 1))
         usable &= loudness > DIGITAL_SILENCE * loudness.mean()
-        return cls(settings, stft, runs, scale, LinearPrediction(spectra, delay, taps, usable[past:]))
+        shares = np.interp(np.arange(len(spectra)) * signal.rate / stft.size, SPAN_HZ, SPAN_SHARES)
+        lengths = np.minimum(taps, np.ceil(shares * settings.span_s / settings.hop_s)).astype(int)
+        return cls(settings, stft, runs, scale, LinearPrediction(spectra, delay, taps, usable[past:]), lengths)
 
     def spectra_of(self, other: Signal) -> Complex:
         """Another signal's spectra in the frames that are predicted."""
@@ -77,11 +83,12 @@ class WpeFrames:
         prediction = self.prediction
         return wpe(
             prediction.padded,
-            taps=prediction.taps,
+            taps=self.taps,
             delay=prediction.delay,
             iterations=len(self.settings.floors),
             floors=self.settings.floors,
             favour_loud=prediction.padded.shape[1] == 1,
+            enough_frames=ENOUGH_FRAMES,
             history=prediction.past,
             usable=prediction.usable,
             targets=targets,

@@ -16,7 +16,6 @@ from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.viterbi import likeliest_states
 from blindsep.models.base import Model
 from blindsep.models.compound import Schedule
-from blindsep.models.echoes import EchoFilter
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.echo_survey import EchoPath
@@ -38,7 +37,7 @@ class Turn(NamedTuple):
 
 def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list[Turn]]:
     """For each channel, the turns of its paths from start to end. The recording is read once for all."""
-    inverses = [[_level(EchoFilter.undoing(path.echoes).inverse) for path in own] for own in paths]
+    inverses = [[_level(model.inverse) for path in own if (model := path.estimate.filter)] for own in paths]
     before = max(inverse.reach - inverse.lead for own in inverses for inverse in own)
     after = max(inverse.lead for own in inverses for inverse in own)
     rate, slot = signal.rate, _slot(signal.rate)

@@ -16,6 +16,7 @@ from blindsep.dsp.parallel import Progress, spread
 from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Signal
 from blindsep.pipeline.deconvolution.choose import exact_echoes, joined, obstacle, room
+from blindsep.pipeline.deconvolution.overview import Overview
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
 
 SURVEY_RATE, STRETCH_S = 8000, 15  # a stretch holds a turn of each talker
@@ -37,29 +38,31 @@ def restore(signal: Signal, options: Restoring, progress: Progress | None = None
     """What was found, and the output."""
     if reason := obstacle(signal):
         return untouched(signal.channels, reason), signal
-    stages: list[Deconvolution] = []
+    overview, stages = Overview.of(signal), list[Deconvolution]()
     if options.denoise:
         from blindsep.pipeline.mains import without_hum
 
         if hum := without_hum(signal):
             stages, signal = [Deconvolution(hum.model, hum_hz=hum.hertz, hum_db=hum.level_db)], hum.signal
     if options.method != "room":
-        stage, signal = _without_echoes(signal, options, progress)
+        stage, signal = _without_echoes(signal, overview, options, progress)
         stages.append(stage)
     stage = untouched(signal.channels, Unchanged.NO_ECHO)
     if options.method != "echo":
-        stage = room(signal, forced=options.method == "room")
+        stage = room(signal, overview, forced=options.method == "room")
     if options.denoise or (stage.dereverberated and options.limit_db != 0 and signal.channels <= MOST_MICROPHONES):
         stage, signal = _suppressed(stage, signal, options, progress)
-    elif stage.dereverberated:
-        signal = stage.model.applied_to(signal)
+    else:
+        signal = stage.output(signal)
     return joined([*stages, stage]), signal
 
 
-def _without_echoes(signal: Signal, options: Restoring, progress: Progress | None) -> tuple[Deconvolution, Signal]:
+def _without_echoes(
+    signal: Signal, overview: Overview, options: Restoring, progress: Progress | None
+) -> tuple[Deconvolution, Signal]:
     """By the inverse of exact echoes, unless the canceller does better."""
-    exact = exact_echoes(signal, options.max_delay_ms)
-    rest = signal if exact.unchanged else exact.model.applied_to(signal)
+    exact = exact_echoes(signal, overview, options.max_delay_ms)
+    rest = exact.output(signal)
     if not _is_untidy(signal, rest, exact.echoes, options.max_delay_ms / 1000):
         return exact, rest
     model = Deecho(signal.rate, tuple(range(signal.channels)), options.limit_db, False, options.max_delay_ms / 1000)

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from blindsep.dsp.signal import Signal
 from blindsep.models.base import Fit
 from blindsep.models.matrix import Matrix
 
@@ -54,6 +55,9 @@ class Deconvolution(Fit):
     unchanged: Unchanged | None = None
     learnt_from_s: float | None = None
     """In a stream, how much of it the fit has heard."""
+
+    def output(self, signal: Signal) -> Signal:
+        return signal if self.unchanged else self.model.applied_to(signal)
 
 
 def untouched(channels: int, reason: Unchanged) -> Deconvolution:

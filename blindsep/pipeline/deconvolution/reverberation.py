@@ -6,14 +6,15 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from blindsep.dsp.arrays import Real, decibels, power
+from blindsep.dsp.arrays import decibels, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.repetition import Repetition
-from blindsep.dsp.signal import Channels, Samples, Signal, Span
+from blindsep.dsp.signal import Channels, Samples, Signal, Span, Spliced
 from blindsep.models.compound import side_by_side
 from blindsep.models.taps import Taps
+from blindsep.pipeline.deconvolution.overview import FITTED_S, STRETCH_S, Stretches, spread_few
 from blindsep.pipeline.deconvolution.prediction import FRAMES_PER_TAP, WpeFrames, WpeSettings
 from blindsep.pipeline.deconvolution.presence import Turn, room_gains, room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
@@ -22,20 +23,17 @@ from blindsep.pipeline.prepare import find_redundancy
 from blindsep.suppression.hum import find_hum
 
 MOST_MICROPHONES = 8  # that are predicted together: the cost grows with the square of their number
-FITTED_S, STRETCH_S = 24, 8  # each stretch loses its first second or so to the filter's past, so they are long
 JUDGED_S = 15  # the verdict's filter is short, and needs less
 LEAST_LATE_DB = -24.5, -28.0
 """For one microphone, above the studios of audiobooks. Several undo a room almost exactly, so a milder one pays."""
 BESIDE_A_ROOM_DB = 3  # once one microphone shows a room, this much less will do for the others
 MOST_FITS = 6  # each is tried on the whole recording
 
-Stretches = Sequence[tuple[int, int]]
 
-
-def fit_reverberation(signal: Signal, forced: bool) -> Deconvolution:
+def fit_reverberation(signal: Signal, stretches: Stretches, forced: bool) -> Deconvolution:
     """`forced` removes it whatever the evidence. Past eight channels, each run of up to eight is fitted alone."""
     groups = [Channels(signal, range(signal.channels)[part]) for part in slices(signal.channels, MOST_MICROPHONES)]
-    fits = [_fit_group(group, forced) for group in groups]
+    fits = [_fit_group(group, stretches, forced) for group in groups]
     dried = [fit for fit in fits if fit.dereverberated]
     return replace(
         min(dried, key=lambda fit: bool(fit.converged), default=fits[0]),
@@ -45,9 +43,8 @@ def fit_reverberation(signal: Signal, forced: bool) -> Deconvolution:
     )
 
 
-def _fit_group(signal: Signal, forced: bool) -> Deconvolution:
+def _fit_group(signal: Signal, scattered: Stretches, forced: bool) -> Deconvolution:
     """A filter for each place at which the talker stays, and none for the parts that have no room."""
-    scattered: Stretches = choose_stretches(signal, FITTED_S, STRETCH_S)
     if forced:
         return _fit_stretches(signal, scattered, forced)[0]
     stretches = _one_run(signal, scattered)
@@ -90,44 +87,60 @@ def _to_refit(signal: Signal, turns: Sequence[Turn], first: Stretches) -> Iterat
 
 def _fit_stretches(signal: Signal, stretches: Stretches, forced: bool) -> tuple[Deconvolution, int]:
     """Fits one filter to some stretches. Returns it with the channel in which the room shows most clearly."""
-    pieces = [Span(signal, *stretch).whole().astype(np.float32, copy=False) for stretch in stretches]
-    heard = Samples(np.concatenate(pieces, axis=1), signal.rate)
+    heard, pieces = _read(signal, stretches)
     redundancy = find_redundancy(np.atleast_2d(np.cov(heard.samples[:, :: 1 + heard.length // 50_000])))
     distinct = redundancy.distinct
     if not distinct:
         return _left_alone(signal, NO_ROOM_DB), 0
     least_db = LEAST_LATE_DB[len(distinct) > 1]
     judged = choose_stretches(heard, JUDGED_S, JUDGED_S / 3)
-    each = spread(lambda channel: late_db_of(Channels(heard, [channel]), judged, least_db - BESIDE_A_ROOM_DB), distinct)
+    each = spread_few(
+        lambda channel: late_db_of(Channels(heard, [channel]), judged, least_db - BESIDE_A_ROOM_DB), distinct
+    )
     clearest, late_db = distinct[int(np.argmax(each))], max(each)
     wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > least_db - BESIDE_A_ROOM_DB]
-    if not forced and (late_db < least_db or _is_only_hum(max(pieces, key=np.size)[clearest], heard.rate, least_db)):
+    if not forced and (late_db < least_db or _is_only_hum(Channels(heard, [clearest]), pieces, least_db)):
         return _left_alone(signal, late_db), clearest
     if not forced and Repetition.of(heard.samples[clearest], heard.rate).is_music:
         return replace(_left_alone(signal, late_db), is_music=True), clearest
 
-    joins = accumulate((piece.shape[1] for piece in pieces), initial=0)
-    frames = WpeFrames.of(Channels(heard, wet), list(pairwise(joins)), WpeSettings.suiting(len(wet)))
+    frames = WpeFrames.of(Channels(heard, wet), pieces, WpeSettings.suiting(len(wet)))
     if frames.prediction.usable.sum() < FRAMES_PER_TAP / 2 * frames.prediction.taps * len(wet):
         return _left_alone(signal, late_db), clearest  # nearly all is digital silence
     learnt = frames.dereverberate()
     late = learnt.as_taps(frames.stft)
     taps = np.zeros((signal.channels, signal.channels, late.shape[2]), np.float32)
-    taps[:, wet] = -np.tensordot(redundancy.rebuild[:, np.isin(distinct, wet)].astype(np.float32), late, 1)
+    taps[:, wet] = -np.tensordot(redundancy.rebuild[:, [distinct.index(k) for k in wet]].astype(np.float32), late, 1)
     taps[..., 0] = np.eye(signal.channels)
-    left = learnt.spectra[..., frames.prediction.usable]
-    removed_db = decibels(
-        power(frames.prediction.spectra[..., frames.prediction.usable] - left).sum() / power(left).sum()
+    removed, left = (
+        power(each).sum((0, 1)) @ frames.prediction.usable
+        for each in (frames.prediction.spectra - learnt.spectra, learnt.spectra)
     )
+    removed_db = decibels(removed / left)
     fit = Deconvolution(
         Taps(taps), learnt.objective, learnt.converged, dereverberated=True, late_db=late_db, removed_db=removed_db
     )
     return fit, clearest
 
 
-def _is_only_hum(samples: Real, rate: int, least_db: float) -> bool:
+def _read(signal: Signal, stretches: Stretches) -> tuple[Samples, Stretches]:
+    """The stretches end to end, and where each then lies."""
+    pieces = list(pairwise(accumulate((stop - start for start, stop in stretches), initial=0)))
+    moves = [(*stretch, place) for stretch, (place, _) in zip(stretches, pieces, strict=True)]
+    spliced = Spliced(signal, moves, pieces[-1][1])
+    samples = np.empty((signal.channels, spliced.length), np.float32)
+
+    def fill(part: slice) -> None:
+        samples[:, part] = spliced.read(part.start, part.stop)
+
+    spread(fill, slices(spliced.length, spliced.block_size // 2))
+    return Samples(samples, signal.rate), pieces
+
+
+def _is_only_hum(channel: Signal, pieces: Stretches, least_db: float) -> bool:
     """A loud buzz is as predictable as a room, so the trial is made again without it."""
-    narrow = Narrowed(Samples(samples[None, : JUDGED_S * rate], rate))
+    start, stop = max(pieces, key=lambda piece: piece[1] - piece[0])
+    narrow = Narrowed(Span(channel, start, min(stop, start + JUDGED_S * channel.rate)))
     low = narrow.whole()
     if not (hum := find_hum(low[0], narrow.exact_rate)):
         return False

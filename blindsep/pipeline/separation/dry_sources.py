@@ -17,8 +17,9 @@ from blindsep.models.compound import Chain, SideBySide
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.choose import fit_deconvolution
+from blindsep.pipeline.deconvolution.overview import FITTED_S, STRETCH_S
 from blindsep.pipeline.deconvolution.prediction import WpeFrames, WpeSettings
-from blindsep.pipeline.deconvolution.reverberation import FITTED_S, MOST_MICROPHONES, STRETCH_S
+from blindsep.pipeline.deconvolution.reverberation import MOST_MICROPHONES
 from blindsep.pipeline.separation.result import Separation
 
 DRY_DB = -26.0  # with less late energy than this, prediction would do more harm than good
