@@ -24,6 +24,7 @@ def examples_of(residual, voice, tone, count, rng):
     level = np.quantile(power(wanted).sum(1), 0.95) + 1e-3 * np.quantile(powers.sum(1), 0.95)
     shares = [(cells((truth * heard.conj()).real) / powers).clip(-1, 2) for truth in (voice, wanted)]
     targets = np.array([np.log(powers / level + 1e-14), *shares], np.float16)
+    features = residual.features(slice(None))
     structures = np.array(np.broadcast_arrays(*residual.structures(slice(None))))
     structures = (structures / STRUCTURE_STEP).round().clip(-127, 127).astype(np.int8)
     trouble = moving_mean(np.minimum(power(heard - wanted), power(wanted)).sum(1), FRAMES + 1)
@@ -31,6 +32,6 @@ def examples_of(residual, voice, tone, count, rng):
     chances += 0.5 * chances.mean()
     spans = (slice(start, start + FRAMES) for start in rng.choice(len(chances), count, p=chances / chances.sum()))
     return [
-        (residual.features[span].astype(np.float16), structures[:, span].copy(), targets[:, span].copy())
+        (features[span].astype(np.float16), structures[:, span].copy(), targets[:, span].copy())
         for span in spans
     ]

@@ -96,13 +96,14 @@ def cancel_bleed(
             residual, predictions = _cancel(track, estimates[index], into, estimates, taps, bins, not remaining)
             if observe:
                 observe(index, residual, slice(None))
+            if denoise and not remaining:
+                noise = vetted(residual.noise, residual.powers, residual.levels, residual.bands)
+                residual = replace(residual, noise=noise)
+            residual = replace(residual, active=residual.unexplained())
             if remaining:
                 estimates[index] = _next_estimate(track, residual, predictions, network)
                 continue
             movements += [prediction.movement() for prediction in predictions.values()]
-            if denoise:
-                noise = vetted(residual.noise, residual.powers, residual.levels, residual.bands)
-                residual = replace(residual, noise=noise)
             error = suppress(residual, network, limit_db=limit_db, denoise=denoise)
             cleaned[groups[index]] = track.stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
             errors[groups[index]] = error / scale**2
@@ -168,7 +169,7 @@ def _next_estimate(
         levels[frames, : bands.count] = bands.means(voice * shares) + TINY
     low, top = levels[:, : bands.count], slice(bands.count - 2, bands.count - 1)
     levels[:, bands.count :] *= (levels[:, top] / track.levels[:, top]).clip(max=1)  # the treble follows the band below
-    presence = moving_mean(low / (low + leftover + residual.noise.in_bands(bands)), 3, 0)
+    presence = moving_mean(low / (low + leftover + residual.floor), 3, 0)
     presence = moving_max(moving_max(presence, 3, 0), 3)
     presence = np.maximum(presence, 0.95 * (2 * presence[:, VOICE].mean(1, keepdims=True)).clip(max=1))
     presence = np.pad(presence, [(0, 0), (0, track.bands.count - bands.count)], "edge")

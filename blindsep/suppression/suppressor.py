@@ -12,13 +12,14 @@ Spectra are (frame, bin) here, so that a run of frames stays in the cache.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from blindsep.dsp.arrays import TINY, Complex, Integers, Real, logistic, power, quantile
+from blindsep.dsp.arrays import TINY, Complex, Integers, Mask, Real, logistic, power, quantile
 from blindsep.dsp.bands import VOICE, Bands
 from blindsep.dsp.parallel import slices, spread_lazily
-from blindsep.dsp.smoothing import moving_mean
+from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.suppression.leftover import fit_leftover
 from blindsep.suppression.network import REACH, Network
@@ -30,6 +31,8 @@ VOICE_ALONE, WITH_TONE = 0, 1
 """The two shares that the network gives."""
 MOST_SURPRISE = 1000.0
 """No band loses much more than this multiple of its predicted leftover, so where nothing is left nothing is done."""
+UNEXPLAINED, UNEXPLAINED_FRAMES = 6.0, 11
+"""Half of a podcast's frames stay under this multiple. What is wanted in them lies 20 dB or more under the error."""
 DEEPEST_DENOISING = 0.06  # a trace of the noise hides what is left of it, which would otherwise warble
 ENERGY_PER_CELL = 16 / 9  # each bin has a mirror image, and three Hann windows have 9/8 of the energy
 
@@ -39,10 +42,15 @@ def suppressor_stft(rate: int) -> Stft:
     return Stft.lasting(0.072, rate, 3)
 
 
+def channel_mean(values: Real | Complex) -> Real | Complex:
+    """Over the first axis, with no copy of a lone channel."""
+    means: Real | Complex = values[0] if len(values) == 1 else values.mean(0)
+    return means
+
+
 def mean_power(spectra: Complex) -> Real:
     """Over the channels, which are the first axis."""
-    means: Real = power(spectra[0]) if len(spectra) == 1 else power(spectra).mean(0)
-    return means
+    return channel_mean(power(spectra))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +71,8 @@ class Residual:
     """(frame, bin): the fine structure of that up to `FINE_BINS`, at any scale"""
     noise: Noise
     bands: Bands
+    active: Mask | None = None
+    """The frames that may hold the wanted sound, if that is known. The others need no network."""
 
     @classmethod
     def predicted(
@@ -92,23 +102,35 @@ class Residual:
         return cls(spectra, removed, powers, levels, leftover, rest[:, :FINE_BINS], noise, bands)
 
     @cached_property
-    def features(self) -> Real:
+    def floor(self) -> Real:
+        """(frame, band): the noise's power"""
+        return self.noise.in_bands(self.bands)
+
+    def unexplained(self) -> Mask:
+        """The frames in which some band rises well above the leftover and the noise, and those near them."""
+        excess = moving_mean(moving_mean(self.levels / (self.leftover + self.floor), 3, 0), 3)
+        # The network looks past the ends of a run, so a short gap between two would save nothing.
+        bridged = moving_max(excess.max(1) > UNEXPLAINED, UNEXPLAINED_FRAMES + 2 * REACH)
+        return ~moving_max(~bridged, 2 * REACH + 1)
+
+    def features(self, frames: slice) -> Real:
         """(frame, band, feature): the network's input. All are ratios, so that the level makes no difference."""
-        bands, level, noise = self.bands, self.levels, self.noise.in_bands(self.bands)
-        taken, in_phase, across = (np.empty_like(level) for _ in range(3))
-        for frames in slices(len(level), FRAMES_AT_ONCE):
-            removed = self.removed[:, frames]
-            products = (self.spectra[:, frames, : removed.shape[2]] * removed.conj()).mean(0)
-            for means, cells in (taken, mean_power(removed)), (in_phase, products.real), (across, products.imag):
-                means[frames] = bands.means(np.ascontiguousarray(cells))
-        taken += TINY
-        own, left, tone = np.log(level), np.log(self.leftover), np.log(noise)
-        before, loud = np.log((level + taken + 2 * in_phase).clip(TINY)), quantile(level[:, VOICE].mean(1), 0.97)
-        ratios = [own - tone, left - tone, own - left, np.log(taken) - own, before - own, own - np.log(loud) + 7]
+        bands, level, leftover, noise = self.bands, self.levels[frames], self.leftover[frames], self.floor[frames]
+        removed = self.removed[:, frames]
+        products = channel_mean(self.spectra[:, frames, : removed.shape[2]] * removed.conj())
+        in_phase, across = (bands.means(np.ascontiguousarray(part)) for part in (products.real, products.imag))
+        taken = bands.means(mean_power(removed)) + TINY
+        own, left, tone = np.log(level), np.log(leftover), np.log(noise)
+        before = np.log((level + taken + 2 * in_phase).clip(TINY))
+        ratios = [own - tone, left - tone, own - left, np.log(taken) - own, before - own, own - self._log_peak + 7]
         scale = 2 / (np.sqrt(level) * np.sqrt(taken))
-        others = [np.hypot(in_phase, across) * scale, in_phase * scale, np.tanh(own - np.log(self.leftover + noise))]
+        others = [np.hypot(in_phase, across) * scale, in_phase * scale, np.tanh(own - np.log(leftover + noise))]
         others.append(np.broadcast_to(np.arange(bands.count, dtype=np.float32).clip(max=39) / 20 - 1, level.shape))
         return np.stack([*(3 * np.tanh(np.array(ratios, np.float32) / 9)), *others], axis=2)
+
+    @cached_property
+    def _log_peak(self) -> float:
+        return float(np.log(quantile(self.levels[:, VOICE].mean(1), 0.97)))
 
     @cached_property
     def _fine_bands(self) -> Bands:
@@ -159,17 +181,29 @@ def keeping_tone(shares: Real, tone: Real) -> Real:
 
 def each_share(residual: Residual, network: Network, which: int) -> Iterator[tuple[slice, Real]]:
     """Runs of frames, and the share of each of their cells that is wanted."""
-    bands, features = residual.bands, residual.features
-    unwanted = MOST_SURPRISE * (residual.leftover + residual.noise.in_bands(bands) * (which == VOICE_ALONE))
-    surely_wanted = (residual.levels / (residual.levels + unwanted)) ** 2
+    bands, levels, leftover, floor = residual.bands, residual.levels, residual.leftover, residual.floor
+    unwanted = MOST_SURPRISE * (leftover + floor * (which == VOICE_ALONE))
+    surely_wanted = (levels / (levels + unwanted)) ** 2
+    active = np.ones(len(levels), bool) if residual.active is None else residual.active
 
     def estimate(frames: slice) -> tuple[slice, Real]:
+        if not active[frames.start]:
+            tone = (which == WITH_TONE) * floor[frames] / (floor[frames] + leftover[frames])
+            return frames, bands.at_bins(np.maximum(tone, surely_wanted[frames]))
         first = max(0, frames.start - REACH)
-        outputs = network(features[first : frames.stop + REACH])[frames.start - first : frames.stop - first]
+        features = residual.features(slice(first, frames.stop + REACH))
+        outputs = network(features)[frames.start - first : frames.stop - first]
         offsets, *slopes = np.moveaxis(outputs.reshape(*outputs.shape[:2], 2, -1)[:, :, which], 2, 0).copy()
         logits = bands.at_bins(offsets)
         for slope, structure in zip(slopes, residual.structures(frames), strict=True):
             logits[:, :FINE_BINS] += bands.at_bins(slope, FINE_BINS) * structure
         return frames, np.maximum(logistic(logits), bands.at_bins(surely_wanted[frames]))
 
-    return spread_lazily(estimate, slices(len(features), FRAMES_AT_ONCE))
+    return spread_lazily(estimate, _runs(active))
+
+
+def _runs(active: Mask) -> Iterator[slice]:
+    """Short runs of frames, each all active or all not."""
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(active)) + 1).tolist(), len(active)]):
+        for part in slices(stop - start, FRAMES_AT_ONCE):
+            yield slice(start + part.start, start + part.stop)
