@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from blindsep.bleed.distortion import likeliest_distortion
-from blindsep.bleed.leak_filter import Prediction, predict_leak, retimed, sounding_frames
+from blindsep.bleed.leak_filter import Prediction, predict_leak, reached_frames, retimed
 from blindsep.bleed.leaks import Leak, Leaks, Thresholds, delayed, find_leaks, ownership
 from blindsep.bleed.track import Track
-from blindsep.dsp.arrays import TINY, Complex, Real, unit_scale
+from blindsep.dsp.arrays import TINY, Complex, Mask, Real, quantile, unit_scale
 from blindsep.dsp.bands import VOICE
 from blindsep.dsp.parallel import spread
 from blindsep.dsp.smoothing import moving_max, moving_mean
@@ -26,6 +26,8 @@ from blindsep.suppression.noise import Noise, estimate_noise, vetted
 from blindsep.suppression.suppressor import FINE_BINS, VOICE_ALONE, Observer, Residual, each_share, mean_power, suppress
 
 CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phase, and only the suppressor helps
+SOUNDING = 1e-4  # of a track's loud frames. Quieter ones leak nothing that a filter should look for
+LEADING = 0.15  # of a frame. By levels alone, a track whose talker is silent can seem to own nearly this much
 UNTRUSTED = 0.1  # the part of a cell that counts as the track's own at first, whoever seems to own it
 
 
@@ -48,6 +50,8 @@ class _Estimate:
     """(channel, frame, bin): its own sound, in the bins that are cancelled"""
     levels: Real
     """(frame, band): the power of that, in all bands"""
+    sounding: Mask
+    """The frames in which there is enough of it to leak."""
     variance: Real
     """(frame, bin): the power that no filter should explain"""
     noise: Noise
@@ -115,7 +119,14 @@ def _first_estimate(track: Track, owned: Real) -> _Estimate:
     shares = track.bands.at_bins(owned, low.shape[2])
     variance = moving_mean(mean_power(low), 3, 0) * (shares * (1 - UNTRUSTED) + UNTRUSTED)
     variance += track.noise.spectrum[: low.shape[2]]
-    return _Estimate(low * shares, track.levels * owned**2, variance, track.noise)
+    levels = track.levels * owned**2
+    sounding = _sounding(track, levels) & (levels.sum(1) > LEADING * track.levels.sum(1))
+    return _Estimate(low * shares, levels, sounding, variance, track.noise)
+
+
+def _sounding(track: Track, own_levels: Real) -> Mask:
+    sounding: Mask = own_levels.sum(1) > SOUNDING * quantile(track.levels.sum(1), 0.98)
+    return sounding
 
 
 def _cancel(
@@ -136,16 +147,19 @@ def _cancel(
     for source, leak in leaks.items():
         delays, own = leak.delays_s / track.hop_s, sources[source].own[..., : low.shape[2]]
         levels = delayed(sources[source].levels, delays)[:, : bands.count] * leak.is_heard[:, None]
-        frames = sounding_frames(levels, taps)
-        frames = frames[leak.is_heard[frames]] if leak.is_heard[frames].any() else frames
+        frames = np.flatnonzero(reached_frames(delayed(sources[source].sounding, delays), taps) & leak.is_heard)
+        if before := predictions.pop(source, None):
+            unexplained = None if leak.is_near else low[0, frames]
+            low[:, before.frames, : before.spectra.shape[2]] += before.spectra
+        if not len(frames):
+            continue
         played, weights = retimed(own, delays, frames), 1 / estimate.variance[frames, : low.shape[2]]
         patterns.append((frames, mean_power(played[..., :FINE_BINS])))
         gains = None
-        if before := predictions.get(source):
-            if not leak.is_near:
-                bent = likeliest_distortion(played.mean(0), low[0, frames], weights, track.rate / track.stft.size)
+        if before:
+            if unexplained is not None:
+                bent = likeliest_distortion(played.mean(0), unexplained, weights, track.rate / track.stft.size)
                 played = np.concatenate([played, bent[None]])
-            low[:, before.frames, : before.spectra.shape[2]] += before.spectra
             gains = before.gains[:, np.searchsorted(before.frames, frames).clip(max=len(before.frames) - 1)]
         rest = low[:, frames]
         predictions[source] = found = Prediction(frames, *predict_leak(played, rest, weights, bands, taps, gains))
@@ -176,6 +190,6 @@ def _next_estimate(
     # Where the others never pause, the tone shows only once they are cancelled.
     spectrum, seen = track.noise.spectrum.copy(), estimate_noise(residual.powers, residual.levels, bands)
     if np.log(seen.spectrum / spectrum[: len(seen.spectrum)]).mean() > 0:
-        return _Estimate(own, levels, variance, track.noise, presence, predictions)
+        return _Estimate(own, levels, _sounding(track, levels), variance, track.noise, presence, predictions)
     spectrum[: len(seen.spectrum)] = seen.spectrum
-    return _Estimate(own, levels, variance, replace(seen, spectrum=spectrum), presence, predictions)
+    return _Estimate(own, levels, _sounding(track, levels), variance, replace(seen, spectrum=spectrum), presence, predictions)

@@ -12,14 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blindsep.dsp.arrays import TINY, Complex, Integers, Real, power, rotation
+from blindsep.dsp.arrays import TINY, Complex, Integers, Mask, Real, power, rotation
 from blindsep.dsp.bands import Bands
-from blindsep.dsp.smoothing import moving_max, moving_mean
+from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.suppression.suppressor import mean_power
 
 LEAD = 1  # frames that look ahead, for a delay that falls between two
-SOUNDING = 1e-4  # of the source's loud frames. Quieter ones leak nothing that a filter should look for
 FRAMES_PER_TAP = 60  # the fit rests on this many of the frames that tell most
 BINS_AT_ONCE = 24
 NEIGHBOURS = 27  # bins over which the size of a tap is pooled, for its prior
@@ -43,13 +42,10 @@ class Prediction:
         return float((weights * power(gains - 1)).sum() / (weights.sum() + TINY))
 
 
-def sounding_frames(levels: Real, taps: int) -> Integers:
-    """From the source's (frame, band) power. They run on for the length of the filter."""
-    totals = levels.sum(1)
-    sounding = totals > SOUNDING * np.quantile(totals, 0.98)
-    return np.flatnonzero(
-        moving_max(sounding, 2 * LEAD + 1) | np.convolve(sounding, np.ones(taps))[: len(levels)].astype(bool)
-    )
+def reached_frames(sounding: Mask, taps: int) -> Mask:
+    """Those that a filter of this length reaches from the frames in which its source sounds."""
+    reached: Mask = np.convolve(sounding, np.ones(taps + LEAD))[LEAD : LEAD + len(sounding)] > 0
+    return reached
 
 
 def predict_leak(
