@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,7 +13,8 @@ from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import BLOCK_VALUES, Samples, Signal
 from blindsep.limits import MAX_WINDOW
 
-CACHED_VALUES = 2**17
+CACHED_VALUES = 2**17  # frames are transformed in pieces of this size
+LEAST_FRAMES = 16  # numpy transforms several side by side
 LEAST_HOP = 8  # so that there are some bins at any rate
 
 
@@ -66,9 +68,18 @@ class Stft:
         A (sample,) array gives (bin, frame).
         """
         frames = self.frames(samples.astype(np.float32, copy=False))
+        if samples.ndim == 1:
+            return self._transformed(frames).T[:bins]
+        channels, count, _ = frames.shape
+        spectra = np.empty((len(range(self.bins)[:bins]), channels, count), np.complex64)
+        at_once = max(LEAST_FRAMES, CACHED_VALUES // self.size)
+        for rows, part in product(slices(channels, -(-at_once // count)), slices(count, at_once)):
+            spectra[:, rows, part] = self._transformed(frames[rows, part]).transpose(2, 0, 1)[:bins]
+        return spectra
+
+    def _transformed(self, frames: Real, out: Complex | None = None) -> Complex:
         # Without a norm numpy transforms float32 in double precision, at a third of the speed.
-        spectra = np.moveaxis(np.fft.rfft(frames * self.window, norm="ortho"), -1, 0)[:bins]
-        return spectra if samples.ndim == 1 else np.ascontiguousarray(spectra)
+        return np.fft.rfft(frames * self.window, norm="ortho", out=out)
 
     def spectra(self, samples: Real) -> Complex:
         """Of every frame that touches a (channel, sample) array. `synthesise(spectra, 0, length)` undoes it."""
@@ -81,7 +92,7 @@ class Stft:
 
     def analyse_runs(self, signal: Signal, runs: Sequence[range], bins: int) -> Complex:
         """The spectra of several long runs of frames, end to end. They are made in pieces, on all cores."""
-        size = max(8, max(BLOCK_VALUES // signal.channels, 4 * signal.reach) // self.size)
+        size = max(LEAST_FRAMES, max(BLOCK_VALUES // signal.channels, 4 * signal.reach) // self.size)
         pieces = [run[part] for run in runs for part in slices(len(run), size)]
         edges = np.cumsum([0, *map(len, pieces)])
         spectra = np.empty((bins, signal.channels, edges[-1]), np.complex64)
@@ -114,7 +125,7 @@ class Stft:
         frames = self.frames(np.pad(samples.astype(np.float32, copy=False), padding))
         spectra: Complex = np.empty((len(samples), count, self.bins), np.complex64)
         for part in slices(count, max(1, CACHED_VALUES // self.size)):
-            np.fft.rfft(frames[:, part] * self.window, norm="ortho", out=spectra[:, part])
+            self._transformed(frames[:, part], spectra[:, part])
         return spectra
 
     def from_frames(self, spectra: Complex, length: int) -> Real:

@@ -8,6 +8,7 @@ import numpy as np
 
 from blindsep.bss.outer import Outer
 from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, power
+from blindsep.dsp.parallel import slices
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
@@ -15,6 +16,7 @@ WINDOW_S, OVERLAP = 0.256, 4  # half as long a window loses 2 dB, since it holds
 TOP_HZ = 8000
 JUDGED_BINS = slice(32, 1400, 3)  # to 5.5 kHz. Neighbouring bins tell much the same
 LOADING = 1e-4
+CACHED_VALUES = 2**20  # outer products are made in pieces of this size
 TYLER_STEPS, WEIGHT_STEPS = 3, 6
 
 
@@ -54,7 +56,8 @@ def activity(spectra: Complex, weights: Real, covariances: Complex) -> Real:
     known, channels = loaded(covariances[:, JUDGED_BINS]).swapaxes(0, 1), spectra.shape[1]
     inverses = np.linalg.inv(known) * np.exp(np.linalg.slogdet(known)[1] / channels)[..., None, None]
     cells = cells * (power(cells).sum(1, keepdims=True) + SILENT_POWER) ** -0.5
-    distances = Outer.of(cells).quadratic_forms(inverses).clip(1e-6)
+    bands = slices(len(cells), max(1, CACHED_VALUES // (channels**2 * cells.shape[2])))
+    distances = np.concatenate([Outer.of(cells[band]).quadratic_forms(inverses[band]) for band in bands]).clip(1e-6)
     # The cells of a real talker are less sure of their direction than the model has it, the more so the more channels.
     likelihoods = (distances.min(1, keepdims=True) / distances) ** min(channels, 2 + channels / 2)
     shares = np.full(likelihoods.shape[1:], 1 / len(covariances), np.float32)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindsep.dsp.arrays import SILENT_POWER, Complex, Integers, Mask, Real, power, quantile
+from blindsep.dsp.signal import Signal, Span
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
@@ -30,14 +31,15 @@ class Signatures:
     """The first sample of each block."""
 
     @classmethod
-    def of(cls, samples: Real, rate: int, origin: int = 0) -> "Signatures":
-        """From (channel, sample) near unit level."""
-        stft = Stft.lasting(WINDOW_S, rate)
-        spectra = stft.transform(samples, stft.bins_under(TOP_HZ, rate))[LOWEST_BIN:]
+    def of(cls, signal: Signal, start: int, stop: int) -> "Signatures":
+        """From a stretch of a signal near unit level."""
+        stft = Stft.lasting(WINDOW_S, signal.rate)
+        inside, bins = range(stft.overlap - 1, (stop - start) // stft.hop), stft.bins_under(TOP_HZ, signal.rate)
+        spectra = stft.analyse_runs(Span(signal, start, stop), [inside], bins)[LOWEST_BIN:]
         bands, blocks = max(1, len(spectra) // BAND_BINS), spectra.shape[2] // BLOCK_FRAMES
         spectra = spectra[: bands * BAND_BINS, :, : blocks * BLOCK_FRAMES]
         powers, weights = speech_weights(spectra)
-        channels = len(samples)
+        channels = signal.channels
         cells = (spectra * np.sqrt(weights / powers)[:, None]).reshape(bands, -1, channels, blocks, BLOCK_FRAMES)
         cells = cells.transpose(3, 0, 2, 1, 4).reshape(blocks, bands, channels, -1)
         covariances = cells @ cells.conj().mT
@@ -45,7 +47,7 @@ class Signatures:
         above = covariances[..., rows, columns] * np.float32(2**0.5)
         sums = np.concatenate([np.einsum("...ii->...i", covariances).real, above.real, above.imag], axis=2)
         levels = (powers * weights).sum(0).reshape(blocks, -1).mean(1)
-        return cls(sums, sums[..., :channels].sum(2), levels, origin + np.arange(blocks) * BLOCK_FRAMES * stft.hop)
+        return cls(sums, sums[..., :channels].sum(2), levels, start + np.arange(blocks) * BLOCK_FRAMES * stft.hop)
 
     @classmethod
     def joining(cls, parts: Sequence["Signatures"]) -> "Signatures":

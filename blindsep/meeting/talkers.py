@@ -11,7 +11,7 @@ from blindsep.meeting.covariances import TOP_HZ, meeting_stft, spatial_covarianc
 from blindsep.meeting.diarisation import Miscount, diarise, runs_of
 from blindsep.meeting.signatures import Signatures, speech_weights
 
-PIECE_S, PIECE_VALUES = 30, 2**22  # long enough to hold a pause, which shows the noise
+PIECE_S = 30  # long enough to hold a pause, which shows the noise
 MOST_BLOCKS = 1200  # five minutes. Beyond that, the past is thinned out
 KEPT_BLOCKS, KEPT_RUN = 96, 16  # of each talker, and of each turn
 LEARNT_BLOCKS = 100
@@ -44,10 +44,10 @@ def find_talkers(signal: Signal, count: int | None = None) -> Talkers:
     """The channels must be near unit level. The talkers are counted unless the evidence bears `count` out."""
 
     def sign(piece: slice) -> Signatures:
-        return Signatures.of(signal.read(piece.start, piece.stop), signal.rate, piece.start)
+        return Signatures.of(signal, piece.start, piece.stop)
 
     pool: list[Signatures] = []
-    for blocks in spread_lazily(sign, slices(signal.length, min(PIECE_S * signal.rate, PIECE_VALUES))):
+    for blocks in spread_lazily(sign, slices(signal.length, PIECE_S * signal.rate)):
         if sum(map(len, pool)) > MOST_BLOCKS:
             pool = [_thinned(Signatures.joining(pool).sounding())]
         pool.append(blocks)

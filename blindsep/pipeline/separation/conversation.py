@@ -6,17 +6,19 @@ from itertools import combinations
 import numpy as np
 
 from blindsep.bss.microphones import order_sources
-from blindsep.dsp.arrays import SMALL, TINY, Complex, Mask, Real, power
+from blindsep.bss.whitening import principal_axes, select_channels, whitening_onto
+from blindsep.dsp.arrays import SMALL, TINY, Complex, Integers, Mask, Real, power
 from blindsep.dsp.assignment import best_assignment
 from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.signal import Channels, Samples, Signal
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
-from blindsep.meeting.covariances import JUDGED_BINS, activity, meeting_stft
+from blindsep.meeting.covariances import JUDGED_BINS, activity, loaded, meeting_stft
 from blindsep.meeting.diarisation import Miscount
 from blindsep.meeting.model import Meeting
 from blindsep.meeting.signatures import speech_weights
 from blindsep.meeting.talkers import find_talkers
+from blindsep.models.base import Model
 from blindsep.models.compound import Chain
 from blindsep.models.matrix import Matrix
 from blindsep.pipeline.separation.options import SeparationOptions
@@ -33,6 +35,7 @@ CLOSE = 20.0  # 13 dB between two talkers' balance at their two microphones: eac
 MOST_FOR_A_FIXED_FILTER = 3  # with more talkers it is slow to fit, and seldom the better
 TOLERABLE_LEAKAGE = 0.05  # a fixed filter that leaves less beats the turns, once the suppressor has followed both
 ALONE = 0.9
+MOST_CHANNELS = 8  # of an array's. Sixteen part the voices no better, and take three times as long
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +89,21 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, found: Conversation, opti
         leakage = _leakage(power(stft.spectra(outputs)).sum(0), found.alone)
         if leakage < TOLERABLE_LEAKAGE or (count == 2 and found.purity < SURELY and not fit.doubt):
             return replace(fit, takes_turns=True)
-    microphones = tuple(heard_at.tolist())
+    microphones, used = tuple(heard_at.tolist()), _telling_channels(found.covariances, np.unique(heard_at).tolist())
+    covariances = found.covariances[order][..., used[:, None], used]
     model = Meeting(
         signal.rate,
-        microphones,
+        tuple(np.searchsorted(used, heard_at).tolist()),
         options.limit_db,
         options.denoise,
         np.full(count, MASKED_LEAKAGE),
         options.reference is not None,
-        found.covariances[order],
-        excerpt.gains,
+        covariances / np.einsum("sfmm->sf", covariances).real[..., None, None],
+        excerpt.gains[used],
     )
     window_s = stft.size / signal.rate
     return Separation(
-        model,
+        _on_channels(model, used.tolist(), signal),
         method="room",
         filter=Filter.TURNS,
         sources=count,
@@ -107,6 +111,19 @@ def fit_conversation(signal: Signal, excerpt: Excerpt, found: Conversation, opti
         window_s=window_s,
         takes_turns=True,
     )
+
+
+def _telling_channels(covariances: Complex, needed: list[int]) -> Integers:
+    """Those that are needed, and those that tell the talkers apart best."""
+    count = max(MOST_CHANNELS, len(needed))
+    if covariances.shape[-1] <= count:
+        return np.arange(covariances.shape[-1])
+    _, colouring = whitening_onto(*principal_axes(loaded(covariances[:, JUDGED_BINS].sum(0))), count)
+    return select_channels(colouring, needed)
+
+
+def _on_channels(model: Model, channels: list[int], signal: Signal) -> Model:
+    return Chain((Matrix(np.eye(signal.channels)[channels]), model)) if len(channels) < signal.channels else model
 
 
 def _balances(covariances: Complex, spectra: Complex) -> Real:
@@ -126,7 +143,7 @@ def _fit_close_microphones(signal: Signal, own: list[int], options: SeparationOp
     from blindsep.pipeline.separation.tracks import fit_tracks
 
     fit = fit_tracks(Channels(signal, own), replace(options, groups=()))
-    model = Chain((Matrix(np.eye(signal.channels)[own]), fit.model)) if len(own) < signal.channels else fit.model
+    model = _on_channels(fit.model, own, signal)
     return replace(fit, model=model, sources=len(own), microphones=tuple(own), takes_turns=True)
 
 
