@@ -32,6 +32,8 @@ TAKING_TURNS, SURELY = 0.84, 0.9
 """The leading talker's median share beside the next one's: 0.86 to 1 in turns, 0.6 to 0.82 if all talk at once."""
 EACH_RIVAL = 0.03  # among more talkers, the next one gets more by chance
 CLOSE = 20.0  # 13 dB between two talkers' balance at their two microphones: each is 6 dB louder at their own
+MANY_CLOSE = 4
+"""Across so many close microphones, a head that sways shows as several places. Each microphone then counts as one."""
 MOST_FOR_A_FIXED_FILTER = 3  # with more talkers it is slow to fit, and seldom the better
 TOLERABLE_LEAKAGE = 0.05  # a fixed filter that leaves less beats the turns, once the suppressor has followed both
 ALONE = 0.9
@@ -79,10 +81,8 @@ def find_conversation(signal: Signal, excerpt: Excerpt, sources: int | None) -> 
 def fit_conversation(signal: Signal, excerpt: Excerpt, found: Conversation, options: SeparationOptions) -> Separation:
     balances, stft, count = found.balances, found.stft, len(found.covariances)
     order, heard_at = order_sources(balances * excerpt.gains**2, options.reference)
-    if options.reference is None and count <= signal.channels:
-        own = best_assignment(np.log(balances))[1]
-        if _are_close(balances[:, own]):
-            return _fit_close_microphones(signal, sorted(own.tolist()), options)
+    if options.reference is None and (own := _close_microphones(balances, is_count_given=bool(options.sources))):
+        return _fit_close_microphones(signal, own, options)
     if count <= min(signal.channels, MOST_FOR_A_FIXED_FILTER):
         fit = assessed(fit_fixed_filter(excerpt, count, options.reference), excerpt)
         outputs = fit.model.applied_to(Samples(excerpt.balanced(), excerpt.rate)).whole()
@@ -132,11 +132,20 @@ def _balances(covariances: Complex, spectra: Complex) -> Real:
     return balances
 
 
-def _are_close(balances: Real) -> bool:
-    """The channels are in the talkers' order."""
-    pairs = combinations(range(len(balances)), 2)
-    least = CLOSE if len(balances) == 2 else CLOSE / 2  # a dummy head can part two talkers so well, but never three
-    return all(balances[a, a] * balances[b, b] > least * balances[a, b] * balances[b, a] for a, b in pairs)
+def _close_microphones(balances: Real, is_count_given: bool) -> list[int]:
+    """Each talker's own, if everyone has one."""
+    loudest = np.unique(balances.argmax(1))
+    if len(loudest) >= MANY_CLOSE and not is_count_given:
+        candidates = balances[np.unique(balances[:, loudest].argmax(0))]
+    else:
+        candidates = balances
+    if len(candidates) > balances.shape[1]:
+        return []
+    own = best_assignment(np.log(candidates))[1]
+    heard, pairs = candidates[:, own], combinations(range(len(own)), 2)
+    least = CLOSE if len(own) == 2 else CLOSE / 2  # a dummy head can part two talkers so well, but never three
+    are_close = all(heard[a, a] * heard[b, b] > least * heard[a, b] * heard[b, a] for a, b in pairs)
+    return sorted(own.tolist()) if are_close else []
 
 
 def _fit_close_microphones(signal: Signal, own: list[int], options: SeparationOptions) -> Separation:
