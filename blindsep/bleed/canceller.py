@@ -9,6 +9,7 @@ alone is not touched.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from blindsep.bleed.leaks import Leak, Leaks, Thresholds, delayed, find_leaks, o
 from blindsep.bleed.track import Track
 from blindsep.dsp.arrays import TINY, Complex, Mask, Real, quantile, unit_scale
 from blindsep.dsp.bands import VOICE
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.suppression.leftover import bases_of
 from blindsep.suppression.network import Network, built_in_network
@@ -28,6 +29,7 @@ from blindsep.suppression.suppressor import FINE_BINS, VOICE_ALONE, Observer, Re
 CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phase, and only the suppressor helps
 SOUNDING = 1e-4  # of a track's loud frames. Quieter ones leak nothing that a filter should look for
 LEADING = 0.15  # of a frame. By levels alone, a track whose talker is silent can seem to own nearly this much
+TURNS = 3  # many tracks are taken in so many groups, side by side in each. All at once would lose 0.3 dB
 UNTRUSTED = 0.1  # the part of a cell that counts as the track's own at first, whoever seems to own it
 
 
@@ -91,26 +93,35 @@ def cancel_bleed(
     heard = spread(lambda group: Track.of(np.multiply(samples[group], scale, dtype=np.float32), rate), groups)
     leaks = find_leaks(heard, thresholds) if len(heard) > 1 else {}
     targets = range(len(heard)) if denoise else sorted({target for _, target in leaks})
-    cleaned, errors, movements = samples.copy(), np.zeros(len(samples)), []
-    estimates = [_first_estimate(track, ownership(heard, leaks, k)) for k, track in enumerate(heard) if targets]
-    for remaining in reversed(range(rounds)):
-        for index in targets:
-            track, into = heard[index], {source: leak for (source, target), leak in leaks.items() if target == index}
-            bins = FINE_BINS if remaining == rounds - 1 > 0 else CANCELLED_BINS  # the first round is only a start
-            residual, predictions = _cancel(track, estimates[index], into, estimates, taps, bins, not remaining)
-            if observe:
-                observe(index, residual, slice(None))
-            if denoise and not remaining:
-                noise = vetted(residual.noise, residual.powers, residual.levels, residual.bands)
-                residual = replace(residual, noise=noise)
-            residual = replace(residual, active=residual.unexplained())
-            if remaining:
-                estimates[index] = _next_estimate(track, residual, predictions, network)
-                continue
-            movements += [prediction.movement() for prediction in predictions.values()]
-            error = suppress(residual, network, limit_db=limit_db, denoise=denoise)
-            cleaned[groups[index]] = track.stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
-            errors[groups[index]] = error / scale**2
+    if not targets:
+        return Cancellation(samples.copy(), leaks, np.zeros(len(samples)), 0)
+    estimates = spread(lambda k: _first_estimate(heard[k], ownership(heard, leaks, k)), range(len(heard)))
+
+    def cancel(index: int, bins: int, is_last: bool) -> tuple[Residual, dict[int, Prediction]]:
+        into = {source: leak for (source, target), leak in leaks.items() if target == index}
+        residual, predictions = _cancel(heard[index], estimates[index], into, estimates, taps, bins, is_last)
+        if observe:
+            observe(index, residual, slice(None))
+        if denoise and is_last:
+            residual = replace(residual, noise=vetted(residual.noise, residual.powers, residual.levels, residual.bands))
+        return replace(residual, active=residual.unexplained()), predictions
+
+    def improve(index: int, bins: int) -> _Estimate:
+        return _next_estimate(heard[index], *cancel(index, bins, False), network)
+
+    def finish(index: int) -> list[float]:
+        residual, predictions = cancel(index, CANCELLED_BINS, True)
+        errors[groups[index]] = suppress(residual, network, limit_db=limit_db, denoise=denoise) / scale**2
+        cleaned[groups[index]] = heard[index].stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
+        return [prediction.movement() for prediction in predictions.values()]
+
+    for done in range(rounds - 1):
+        bins = CANCELLED_BINS if done else FINE_BINS  # the first round is only a start
+        for part in slices(len(targets), max(1, len(targets) // TURNS)):
+            for index, better in zip(targets[part], spread(partial(improve, bins=bins), targets[part]), strict=True):
+                estimates[index] = better
+    cleaned, errors = samples.copy(), np.zeros(len(samples))
+    movements = [movement for each in spread(finish, targets) for movement in each]
     return Cancellation(cleaned, leaks, errors, float(np.mean(movements or 0)))
 
 
@@ -189,7 +200,7 @@ def _next_estimate(
     presence = np.pad(presence, [(0, 0), (0, track.bands.count - bands.count)], "edge")
     # Where the others never pause, the tone shows only once they are cancelled.
     spectrum, seen = track.noise.spectrum.copy(), estimate_noise(residual.powers, residual.levels, bands)
-    if np.log(seen.spectrum / spectrum[: len(seen.spectrum)]).mean() > 0:
-        return _Estimate(own, levels, _sounding(track, levels), variance, track.noise, presence, predictions)
+    is_lower = np.log(seen.spectrum / spectrum[: len(seen.spectrum)]).mean() <= 0
     spectrum[: len(seen.spectrum)] = seen.spectrum
-    return _Estimate(own, levels, _sounding(track, levels), variance, replace(seen, spectrum=spectrum), presence, predictions)
+    noise = replace(seen, spectrum=spectrum) if is_lower else track.noise
+    return _Estimate(own, levels, _sounding(track, levels), variance, noise, presence, predictions)

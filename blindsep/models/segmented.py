@@ -16,9 +16,7 @@ from blindsep.models.base import Model, Rendering
 
 SEGMENT_S = 60  # long enough for everyone to be heard. A laptop that is moved costs one segment, and no more
 SHORTEST_SEGMENT_S = 20
-SEGMENT_VALUES = 2**23  # the work on a segment takes about 70 bytes for each
-LEAST_CHANNELS = 5  # fewer count as this many, which keeps 48 kHz stereo under 600 MB
-VALUES_AT_ONCE = 2**24
+WORKING_BYTES = 420e6  # for all segments in work at once, which keeps a process under 600 MB
 FADE_S = 0.25
 GUARD_S = 0.03
 LARGEST_CHANGE = 4.0  # of the input's energy. Two sounds seldom cancel each other by more than this
@@ -85,10 +83,8 @@ class Segmented(Model):
         return self.run(signal).signal
 
     def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
-        affordable_s = np.clip(
-            SEGMENT_VALUES / (max(signal.channels, LEAST_CHANNELS) * signal.rate), SHORTEST_SEGMENT_S, self.segment_s
-        )
-        count = -(-signal.length // round(affordable_s * signal.rate))
+        longest_s = np.clip(self._affordable_s / 2, SHORTEST_SEGMENT_S, self.segment_s)
+        count = -(-signal.length // round(longest_s * signal.rate))
         count += count % 2 * (count > 4)  # an odd one out would leave a core idle
         segments = slices(signal.length, -(-signal.length // count)) if count else []
         changes, errors, findings = np.zeros(self.outputs), np.zeros(self.outputs), list[object]()
@@ -131,6 +127,11 @@ class Segmented(Model):
 
         return Trailing(self)
 
+    @property
+    def _affordable_s(self) -> float:
+        """The measured bytes for each second: the low band takes the most, and the work about one channel's worth."""
+        return WORKING_BYTES / (20 * (max(self.inputs, self.outputs) + 1) * (self.rate + 32_000))
+
     def _each(self, signal: Signal, segments: Sequence[slice], fade: int) -> Iterator[tuple[Cleaned, Real]]:
         """Each segment with a fade's length more, and the energy of its change. Large ones share the cores instead."""
         margin = round(self.margin_s * signal.rate)
@@ -141,7 +142,7 @@ class Segmented(Model):
             kept = cleaned.samples[:, segment.start - start : segment.stop + fade - start]
             return replace(cleaned, samples=kept), change
 
-        affordable = VALUES_AT_ONCE * len(segments) // max(1, signal.channels * signal.length)
+        affordable = int(self._affordable_s * len(segments) * signal.rate) // max(1, signal.length)
         at_once = min(affordable, len(segments), threads())
         return spread_lazily(work, segments, at_once) if at_once > 1 else map(work, segments)
 
