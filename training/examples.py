@@ -31,7 +31,4 @@ def examples_of(residual, voice, tone, count, rng):
     chances = np.sqrt(trouble[FRAMES // 2 : -FRAMES // 2].astype(float) + TINY)
     chances += 0.5 * chances.mean()
     spans = (slice(start, start + FRAMES) for start in rng.choice(len(chances), count, p=chances / chances.sum()))
-    return [
-        (features[span].astype(np.float16), structures[:, span].copy(), targets[:, span].copy())
-        for span in spans
-    ]
+    return [(features[span].astype(np.float16), structures[:, span].copy(), targets[:, span].copy()) for span in spans]
