@@ -23,10 +23,11 @@ def folder(tmp_path, monkeypatch):
 
 def for_cmd(line):
     """The line for Windows' cmd.exe, if it has only pipes, redirections and our own programs."""
-    line = re.sub(r"\bcat (\S+) \|", r"type \1 |", line)
+    cat = f'{sys.executable} -c "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())"'
+    line = re.sub(r"\bcat (\S+) \|", lambda found: f"{cat} < {found[1]} |", line)
     bare = re.sub(r'"[^"]*"', "", line)
     programs = {command.split()[0] for command in re.split(r"&&|\|", bare)}
-    if re.search(r"[$;'(]|/dev/", bare) or programs - {"blindsep", "type", sys.executable}:
+    if re.search(r"[$;'(]|/dev/", bare) or programs - {"blindsep", sys.executable}:
         pytest.skip("needs a Unix shell and its tools")
     return line
 

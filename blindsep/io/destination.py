@@ -25,7 +25,9 @@ class Destination:
 
     path: PathLike
     names: str | Sequence[str]
-    """The files in a folder: a stem to number, or the name of each."""
+    """The files in a folder: a stem to number, or the stem of each."""
+    endings: Sequence[str] = ()
+    """One for each of these stems. Without them, all are .wav."""
 
     def __post_init__(self) -> None:
         if not (is_folder(self.path) or is_stream(self.path) or Path(self.path).suffix.lower() in FORMATS):
@@ -40,7 +42,8 @@ class Destination:
         names = self.names
         if isinstance(names, str):
             names = [f"{names}{number:0{len(str(count))}}" for number in range(1, count + 1)]
-        return [Path(self.path, f"{name}.wav") for name in names]
+        endings = self.endings or [".wav"] * len(names)
+        return [Path(self.path, name + ending) for name, ending in zip(names, endings, strict=True)]
 
     def claimed(self) -> list[PathLike]:
         """Every file that the result could replace or make stale, whatever its number of channels."""

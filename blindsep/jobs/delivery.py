@@ -32,8 +32,8 @@ Page = Callable[[Result], str]
 class Delivery:
     """Make one before the work starts: it refuses outputs that cannot be written.
 
-    `names` are the audio files in a folder: a stem to number, or a name for each. Without them the output is one
-    file that is not audio, and `mark_of` reads the mark of such a file.
+    `names` and `endings` are those of a `Destination`. Without names the output is one file that is not audio, and
+    `mark_of` reads the mark of such a file.
     """
 
     def __init__(
@@ -43,10 +43,11 @@ class Delivery:
         inputs: Sequence[PathLike],
         names: str | Sequence[str] | None = None,
         mark_of: MarkReader | None = None,
+        endings: Sequence[str] = (),
     ) -> None:
         self.output = as_output(output)
         path = self.output.path
-        self._destination = None if path is None or names is None else Destination(path, names)
+        self._destination = None if path is None or names is None else Destination(path, names, endings)
         if self._destination:
             check_choice("--format", self.output.format, format_of(self._destination.files(1)[0]).encodings)
         if self.output.report:
@@ -86,7 +87,6 @@ class Delivery:
         `conclude` adds to the result what is best found out once the audio is written.
         """
         destination, rate = self._destination, whole.signal.rate
-        self.check_holds(whole.signal, len(whole.channels), whole.encoding)
         with Staging(self._claim.check) as staging:
             if destination:
                 tracks = (apart or _channels_of(whole)) if self.fills_folder else [whole]
@@ -148,7 +148,9 @@ class Delivery:
         return format_of(path).nearest(ENCODINGS[self.output.format] if self.output.format else encoding)
 
     def _finished(self, path: PathLike, track: Track) -> Track:
-        return replace(track, encoding=self._chosen(path, track.encoding), metadata=marked(track.metadata, self.mark))
+        encoding = self._chosen(path, track.encoding)
+        check_holds(path, track.signal.rate, len(track.channels), track.length, encoding)
+        return replace(track, encoding=encoding, metadata=marked(track.metadata, self.mark))
 
     def _stage_extras(self, staging: Staging, result: Result, rate: int, page: Page | None) -> tuple[str, ...]:
         written = []

@@ -6,11 +6,12 @@ from blindsep.alignment.retiming import Retiming
 from blindsep.dsp.resample import resampled
 from blindsep.dsp.signal import Stack
 from blindsep.errors import InputError
+from blindsep.io.formats import lossless_ending
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of
 from blindsep.io.writer import Track
 from blindsep.jobs.delivery import Delivery
-from blindsep.jobs.result import Output, Result
+from blindsep.jobs.result import Output, Result, as_output
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import clock_facts, describe_clock, left_out_s
 from blindsep.jobs.tracks import find_tracks
@@ -29,8 +30,14 @@ def sync(
     files = recording.files
     if len(files) < 2:
         raise InputError(f"{recording.name} is one recording, whose channels are in step. Name two or more files.")
-    names = [origin.name for origin in find_tracks(recording, paths_of(audio), range(recording.channels))]
-    delivery = Delivery("sync", output, paths_of(audio), names)
+    paths, output = paths_of(audio), as_output(output)
+    names = [origin.name for origin in find_tracks(recording, paths, range(recording.channels))]
+    endings = [
+        lossless_ending(path, output.format or file.encoding.name, file.channels)
+        for path, streams in zip(paths, recording.streams, strict=False)
+        for file in streams
+    ]
+    delivery = Delivery("sync", output, paths, names, endings=endings)
     found = place_all(files)
     clocks = [clock for clock in found if clock]
     if lost := [file.name for file, clock in zip(files, found, strict=True) if not clock]:

@@ -1,6 +1,7 @@
 import os
 import shutil
 import struct
+import sys
 from itertools import product
 from pathlib import Path
 
@@ -42,7 +43,9 @@ def test_lossless_containers_read_exactly_whatever_their_name(form):
 
 
 def _saved(form):
-    return Path(write("plain", AUDIO, subtype="PCM_24", format=form)).rename(os.fsdecode(b"caf\xe9 1.WAV"))
+    """Only Linux has names that are not Unicode."""
+    name = os.fsdecode(b"caf\xe9 1.WAV") if sys.platform == "linux" else "café 1.WAV"
+    return Path(write("plain", AUDIO, subtype="PCM_24", format=form)).rename(name)
 
 
 @pytest.mark.parametrize("name", ["in.ogg", "in.mp3"])

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,9 +37,27 @@ def test_a_late_start_is_filled_with_silence_and_nothing_else_changes(shell):
     assert [each["offset_s"] for each in json.loads(done.stdout)["recorders"]] == pytest.approx([0, 2, 0], abs=3e-4)
     assert "b.flac started 2.000 s late" in done.stderr and "c.wav is in step" in done.stderr
     assert np.array_equal(read("synced/a.wav", "synced/c.wav"), read("a.wav", "c.wav"))
-    silence, sound = np.split(read("synced/b.wav"), [-soundfile.info("b.flac").frames], axis=1)
+    silence, sound = np.split(read("synced/b.flac"), [-soundfile.info("b.flac").frames], axis=1)
     assert np.array_equal(sound, read("b.flac")) and abs(silence.size - 2 * RATE) < 5 and not silence.any()
-    assert [soundfile.info(f"synced/{name}.wav").subtype for name in "abc"] == ["PCM_24", "PCM_16", "FLOAT"]
+    assert [soundfile.info(path).subtype for path in sorted(Path("synced").iterdir())] == ["PCM_24", "PCM_16", "FLOAT"]
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype", "asked", "written"),
+    [
+        ("b.flac", "PCM_24", None, "b.flac"),
+        ("b.aiff", "PCM_16", None, "b.aiff"),
+        ("b.WAV", "FLOAT", None, "b.WAV"),
+        ("b.aiff", "FLOAT", None, "b.wav"),
+        ("b.flac", "PCM_16", "float", "b.wav"),
+        ("b.mp3", "MPEG_LAYER_III", None, "b.wav"),
+    ],
+)
+def test_a_file_keeps_its_format_unless_that_would_lose_something(folder, name, subtype, asked, written):
+    inputs = [write(name, SECOND, subtype=subtype), write("a.wav", FIRST)]
+    path, _ = blindsep.sync(inputs, blindsep.Output("out", format=asked)).written
+    assert Path(path).name == written and soundfile.info(path).format == written[2:].upper()
+    np.testing.assert_allclose(read(path), read(name), atol=2**-14 if name == "b.mp3" else 0)
 
 
 @pytest.mark.parametrize("ppm", [-1900, 300])
