@@ -4,12 +4,7 @@ from typing import Any
 
 import click
 
-from blindsep.cli.options import PATH, Parsed, Shared, shared_options
-
-
-def _span(text: str) -> tuple[float | None, float | None]:
-    start, end = (float(time) if time else None for time in text.split(":"))
-    return start, end
+from blindsep.cli.options import PATH, SPAN, Shared, shared_options
 
 
 @click.command(
@@ -22,7 +17,7 @@ Examples:
   blindsep ace-decode damaged.ace --salvage -o rescued.flac""",
 )
 @click.option("--model", type=PATH, metavar="FILE", help="The model that ace-encode was given, if any.")
-@click.option("--span", type=Parsed("START:END", _span, "90:120"), help="Only these seconds, such as 90:120 or 90:.")
+@click.option("--span", type=SPAN, help="Only these seconds, such as 90:120 or 90:.")
 @click.option("--salvage", is_flag=True, help="Recover the intact chunks of a damaged file.")
 @shared_options("output", "format", "batch")
 def command(shared: Shared, **options: Any) -> None:

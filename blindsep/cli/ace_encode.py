@@ -1,6 +1,5 @@
 """`blindsep ace-encode`"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -46,7 +45,7 @@ def command(shared: Shared, **options: Any) -> None:
 
 
 def _with_own_codes(source: str, output: Any, codes: str, **options: Any) -> Any:
-    """Among several recordings, each one's tokens get its name in front, as its report does."""
+    from blindsep.cli.run import own_file
     from blindsep.jobs.ace_encode import ace_encode
 
-    return ace_encode(source, output, codes=Path(codes).with_name(f"{Path(source).stem}.{Path(codes).name}"), **options)
+    return ace_encode(source, output, codes=own_file(source, codes), **options)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from blindsep.choices import PURPOSES
-from blindsep.cli.options import PATH, Shared, shared_options
+from blindsep.cli.options import PATH, Shared, from_list_option, shared_options
 
 
 @click.command(
@@ -26,7 +26,7 @@ Examples:
 @click.option("--labels", type=PATH, multiple=True, metavar="FILE", help="Audacity labels: once for each input.")
 @click.option("--bitrate", type=float, metavar="KBPS", help="For coding: the rate that you will encode at.")
 @click.option("--from-scratch", is_flag=True, help="For coding: do not start from the built-in model.")
-@click.option("--from-list", type=PATH, metavar="FILE", help="Read more inputs from a file, one to a line.")
+@from_list_option
 @shared_options("output")
 def command(shared: Shared, **options: Any) -> None:
     """Learn a model of your own recordings.

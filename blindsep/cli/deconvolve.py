@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 from blindsep.choices import DECONVOLUTION_METHODS
-from blindsep.cli.options import Shared, denoise_option, live_option, method_option, shared_options, suppress_option
+from blindsep.cli.options import (
+    Shared,
+    denoise_option,
+    live_option,
+    method_option,
+    nonlinearity_option,
+    shared_options,
+    suppress_option,
+)
 
 
 @click.command(
@@ -19,9 +27,7 @@ Examples:
 @method_option(DECONVOLUTION_METHODS, ", which whitens")
 @click.option("--max-delay", type=float, metavar="MS", help="The latest echo to look for. [default: 2000]")
 @click.option("--taps", type=int, metavar="N", help="For infomax: the filter's length. [default: 15]")
-@click.option(
-    "--nonlinearity", metavar="NAME", help="For infomax: logistic[:P,R], tanh[:R], exponential[:R], extended."
-)
+@nonlinearity_option
 @suppress_option
 @denoise_option
 @live_option

@@ -41,6 +41,9 @@ class Shared:
     verbose: bool = False
 
 
+from_list_option = click.option(
+    "--from-list", type=PATH, metavar="FILE", help="Read more inputs from a file, one to a line."
+)
 _OPTIONS = {
     "output": [
         click.option("-o", "--output", type=PATH, metavar="PATH", help="A folder, a file, or - for standard output."),
@@ -60,7 +63,7 @@ _OPTIONS = {
         click.option("--turns", type=PATH, metavar="FILE", help="Write who spoke when: .rttm, or .txt for Audacity.")
     ],
     "batch": [
-        click.option("--from-list", type=PATH, metavar="FILE", help="Read more inputs from a file, one to a line."),
+        from_list_option,
         click.option("--jobs", type=int, metavar="N", help="Recordings at a time. [default: the cores]"),
         click.option("--skip-existing", is_flag=True, help="Pass over recordings whose result is up to date."),
         click.option("--scheduler", metavar="ADDRESS", help="Run the batch on a dask cluster."),
@@ -77,10 +80,13 @@ suppress_option = click.option(
     "--suppress",
     type=float,
     metavar="DB",
-    help="Turn what the filter leaves down by at most this. [default: to the room's tone]",
+    help="Lower what the filter leaves by at most this. [default: to the room's tone]",
 )
 denoise_option = click.option("--denoise", is_flag=True, help="Remove steady noise and mains hum too.")
-live_option = click.option("--live", is_flag=True, help="Stream: give sound at once, without waiting for the end.")
+nonlinearity_option = click.option(
+    "--nonlinearity", metavar="NAME", help="For infomax: logistic[:P,R], tanh[:R], exponential[:R], extended."
+)
+live_option = click.option("--live", is_flag=True, help="Give sound at once, without waiting for the end.")
 
 
 def shared_options(*groups: str, inputs: str = "INPUT...") -> Callable[[Command], Command]:
@@ -118,6 +124,14 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             return self._parse(value)
         except ValueError:
             self.fail(f"{value!r} is not {self.name}, such as {self._example}.", param, ctx)
+
+
+def _span(text: str) -> tuple[float, float]:
+    start, end = text.split(":")
+    return float(start or 0), float(end or "inf")
+
+
+SPAN = Parsed("START:END", _span, "30:90")
 
 
 def _channel_numbers(text: str) -> list[int]:

@@ -32,7 +32,7 @@ def run_together(shared: Shared, job: Job, default_output: str | None, **options
     """For a command whose inputs are one recording."""
     piped = default_output is not None and STANDARD_STREAM in shared.inputs
     path = shared.output or (STANDARD_STREAM if piped else default_output)
-    run_tasks(shared, [Task(shared.inputs[0], partial(job, shared.inputs, **options), _output(shared, path))])
+    _run_tasks(shared, [Task(shared.inputs[0], partial(job, shared.inputs, **options), _output(shared, path))])
 
 
 def run_each(shared: Shared, job: Job, ending: str | None, **options: Any) -> None:
@@ -49,8 +49,8 @@ def run_each(shared: Shared, job: Job, ending: str | None, **options: Any) -> No
             return STANDARD_STREAM
         return str(Path(shared.output or Path(source).parent, Path(source).stem + ending))
 
-    run_tasks(
-        shared, [task_for(shared, source, partial(job, source, **options), place(source)) for source in shared.inputs]
+    _run_tasks(
+        shared, [_task_for(shared, source, partial(job, source, **options), place(source)) for source in shared.inputs]
     )
 
 
@@ -62,23 +62,26 @@ def run_recordings(shared: Shared, job: Job, each: bool, default_folder: str, **
     folder = shared.output or default_folder
     if not is_folder(folder):
         raise click.UsageError("--each needs -o to be a folder.")
-    places = [(source, f"{Path(folder, recording_name(source))}/") for source in shared.inputs]
-    run_tasks(shared, [task_for(shared, source, partial(job, source, **options), place) for source, place in places])
+    places = [(source, f"{Path(folder, _recording_name(source))}/") for source in shared.inputs]
+    _run_tasks(shared, [_task_for(shared, source, partial(job, source, **options), place) for source, place in places])
 
 
-def task_for(shared: Shared, source: str, job: Callable[[Output], Result], path: str | None) -> Task:
-    """Among several recordings, each one's further files get its name in front: take1.report.html."""
+def _task_for(shared: Shared, source: str, job: Callable[[Output], Result], path: str | None) -> Task:
     output = _output(shared, path)
     if len(shared.inputs) > 1:
         model, report, turns = (
-            given and Path(given).with_name(f"{recording_name(source)}.{Path(given).name}")
-            for given in (shared.save_model, shared.report, shared.turns)
+            given and own_file(source, given) for given in (shared.save_model, shared.report, shared.turns)
         )
         output = replace(output, model=model, report=report, turns=turns)
     return Task(source, job, output)
 
 
-def recording_name(source: str) -> str:
+def own_file(source: str, path: str) -> Path:
+    """Among several recordings, each one's further files get its name in front: take1.report.html."""
+    return Path(path).with_name(f"{_recording_name(source)}.{Path(path).name}")
+
+
+def _recording_name(source: str) -> str:
     return Path(source).resolve().name if Path(source).is_dir() else Path(source).stem
 
 
@@ -87,13 +90,18 @@ def _output(shared: Shared, path: str | None) -> Output:
         place in STANDARD_OUTPUT for place in (path, shared.save_model, shared.report, shared.turns)
     ):
         raise click.UsageError("--json and another output both need standard output. Name a file for that one.")
-    place = path and FileName(path)
     return Output(
-        place, shared.force, shared.format, shared.save_model, shared.report, None, shared.skip_existing, shared.turns
+        path and FileName(path),
+        force=shared.force,
+        format=shared.format,
+        model=shared.save_model,
+        report=shared.report,
+        skip_existing=shared.skip_existing,
+        turns=shared.turns,
     )
 
 
-def run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
+def _run_tasks(shared: Shared, tasks: Sequence[Task]) -> None:
     if shared.from_list:  # the list is an input too, which the jobs do not know of
         places = (place for task in tasks for place in (task.output.path, *task.output.extras))
         check_no_input(filter(None, places), [shared.from_list])

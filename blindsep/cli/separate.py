@@ -6,21 +6,17 @@ import click
 
 from blindsep.choices import SEPARATION_METHODS
 from blindsep.cli.options import (
-    Parsed,
+    SPAN,
     Shared,
     channels_option,
     denoise_option,
     each_option,
     live_option,
     method_option,
+    nonlinearity_option,
     shared_options,
     suppress_option,
 )
-
-
-def _seconds(text: str) -> tuple[float, float]:
-    start, end = text.split(":")
-    return float(start or 0), float(end or "inf")
 
 
 @click.command(
@@ -34,12 +30,10 @@ Examples:
 @click.option("--sources", type=int, metavar="N", help="How many sources there are. [default: counted]")
 @click.option("--reference", type=int, metavar="K", help="Every source as microphone K hears it.")
 @method_option(SEPARATION_METHODS)
-@click.option(
-    "--nonlinearity", metavar="NAME", help="For infomax: logistic[:P,R], tanh[:R], exponential[:R], extended."
-)
-@click.option("--tracks", is_flag=True, help="One output for each input track, named after it.")
+@nonlinearity_option
+@click.option("--tracks", is_flag=True, help="Take the bleed out of each track, and keep its name and timing.")
 @channels_option
-@click.option("--fit-on", type=Parsed("START:END", _seconds, "30:90"), help="Learn from these seconds only.")
+@click.option("--fit-on", type=SPAN, help="Learn from these seconds only.")
 @click.option("--dereverb", is_flag=True, help="Remove the room's reverberation too.")
 @suppress_option
 @denoise_option

@@ -89,7 +89,7 @@ class _Track:
             self._place_next()
 
     def _place_next(self) -> None:
-        """A step back in time is where two files were joined, and costs no sound."""
+        """Writes the oldest frame, after silence for any gap. A step back in time is a join, and drops nothing."""
         late_s = min(self._lateness) if self.parts else self._lateness[0]
         gap_s, self._late_s = late_s - self._late_s, late_s
         frame, _ = self._waiting.popleft(), self._lateness.popleft()
@@ -202,7 +202,7 @@ def _as_file(track: _Track) -> AudioFile:
         audio = _joined([part.opened(track.name) for part in track.parts])
     codec = track.stream.codec_context.codec
     audio.form = f"{track.stream.container.format.name.split(',')[0].upper()}, {codec.canonical_name}"
-    audio.encoding = ENCODINGS["pcm16"] if codec.lossy and not codec.lossless else _needed(audio)
+    audio.encoding = ENCODINGS["pcm16"] if codec.lossy and not codec.lossless else _true_depth(audio)
     audio.title = track.stream.metadata.get("title") or track.stream.metadata.get("name", "")
     return audio
 
@@ -226,7 +226,7 @@ def _joined(parts: list[AudioFile]) -> AudioFile:
     return audio
 
 
-def _needed(audio: AudioFile) -> Encoding:
+def _true_depth(audio: AudioFile) -> Encoding:
     """Decoders hand out 24 bits as 32, and only the samples tell."""
     is_padded = audio.encoding.name == "pcm32" and all(audio.map_blocks(_fits_24_bits))
     return ENCODINGS["pcm24"] if is_padded else audio.encoding

@@ -47,7 +47,7 @@ class Mark(NamedTuple):
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    """So that a project can be moved as a whole, to another system too."""
+    """The path from the folder, so that marks still fit when a project is moved, even to another system."""
     folder = folder.resolve()
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 

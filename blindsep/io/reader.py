@@ -24,7 +24,7 @@ def read_streams(file: IO[bytes], name: str) -> list[AudioFile]:
         where, note = _extent(file, header)
         metadata = unmarked(header.metadata.plus(*_trailer(file, where, name).chunks))
         if header.encoding:
-            stored = _justified(file, where, header.encoding)
+            stored = _with_padding_found(file, where, header.encoding)
             audio = RawFile(file, name, header.rate, header.channels, stored, where)
             audio.metadata, audio.notes = metadata, (note.format(name, audio.seconds),) * bool(note)
             return [audio]
@@ -63,8 +63,8 @@ def _trailer(file: IO[bytes], where: range, name: str) -> Metadata:
     return Metadata(wav.descriptive(chunks))
 
 
-def _justified(file: IO[bytes], where: range, stored: Encoding) -> Encoding:
-    """The encoding that the first samples which are not silent show."""
+def _with_padding_found(file: IO[bytes], where: range, stored: Encoding) -> Encoding:
+    """For 24 bits in 4 bytes: the first samples that are not silent show which byte is the padding."""
     file.seek(where.start)
     while stored.width and file.tell() < where.stop:
         if (data := file.read(min(2**16, where.stop - file.tell()))).strip(b"\0"):

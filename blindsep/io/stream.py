@@ -43,7 +43,8 @@ class InputStream:
         frame_bytes, is_known, rest = self._stored.size * self.channels, False, b""
         with self._file, suppress(StoppedError):
             for piece in self._pieces(size * frame_bytes, hold):
-                data, rest = rest + piece, (rest + piece)[len(rest + piece) // frame_bytes * frame_bytes :]
+                data = rest + piece
+                rest = data[len(data) - len(data) % frame_bytes :]
                 if not is_known and data.strip(b"\0"):
                     self._stored, is_known = self._stored.as_in(data), True
                 try:

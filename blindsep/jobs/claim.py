@@ -29,7 +29,6 @@ class Claim:
     ) -> None:
         self._command, self._output, self._inputs, self._destination = command, output, inputs, destination
         self._mark_of = mark_of
-        self._extras = output.extras
         self._check_names()
         path = output.path or "."
         folder = Path() if is_stream(path) else Path(path) if is_folder(path) else Path(path).parent
@@ -50,7 +49,7 @@ class Claim:
         if output.skip_existing and claimed and all(Path(path).is_file() and not is_stream(path) for path in claimed):
             check_no_input(claimed, self._inputs)
             force = self._is_outdated(claimed) or force
-        check_writable([*claimed, *self._extras], self._inputs, force)
+        check_writable([*claimed, *output.extras], self._inputs, force)
 
     def is_ours(self, path: PathLike) -> bool:
         """Whether this command wrote the file."""
@@ -73,13 +72,14 @@ class Claim:
 
     def _check_names(self) -> None:
         """A shell's glob can put a recording where the name of a model or a page should stand."""
-        path = self._output.path
-        for other in [*self._extras, *([path] if path and not self._destination else [])]:
+        path, extras = self._output.path, self._output.extras
+        for other in [*extras, *([path] if path and not self._destination else [])]:
             if Path(other).suffix.lower() in AUDIO_ENDINGS:
                 raise OptionError(
                     f"{name_of(other)} is the name of a recording, and what would be written there is not audio. "
                     "Is an option's value missing?"
                 )
-        streams = [os.fspath(other) for other in (path, *self._extras) if other and is_stream(other)]
-        if len(set(streams) - {os.devnull}) < len([stream for stream in streams if stream != os.devnull]):
+        names = [os.fspath(other) for other in (path, *extras) if other]
+        streams = [name for name in names if is_stream(name) and name != os.devnull]
+        if len(set(streams)) < len(streams):
             raise OptionError("Two outputs cannot share one stream. Name a file for one of them.")

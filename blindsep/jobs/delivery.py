@@ -91,7 +91,7 @@ class Delivery:
             if destination:
                 tracks = (apart or _channels_of(whole)) if self.fills_folder else [whole]
                 paths = destination.files(len(tracks))
-                staging.stale = partial(filter, self._claim.is_ours, _others(destination, paths))
+                staging.stale = partial(filter, self._claim.is_ours, _leftovers(destination, paths))
                 files = {path: self._finished(path, track) for path, track in zip(paths, tracks, strict=True)}
                 gains = write_audio(staging, files, self.output.progress, together=not apart)
             result = conclude(result)
@@ -99,7 +99,9 @@ class Delivery:
         if not destination:
             return replace(result, written=extras)
         notes = [f"removed {name_of(path)}, which an earlier run had left" for path in staging.removed]
-        notes += [f"{name_of(path)} is no part of this result: left as it is" for path in _others(destination, paths)]
+        notes += [
+            f"{name_of(path)} is no part of this result: left as it is" for path in _leftovers(destination, paths)
+        ]
         written = (*(os.fspath(path) for path in paths), *extras)
         lowered = [name_of(path) for path, gain in gains.items() if gain < 1] if len(set(gains.values())) > 1 else []
         how = f"{and_list(lowered)} by {'up to ' * (len(lowered) > 1)}" if lowered else "by "
@@ -176,8 +178,8 @@ def _channels_of(whole: Track) -> list[Track]:
     return [replace(whole, channels=[k], metadata=whole.metadata.for_channels([k])) for k in whole.channels]
 
 
-def _others(destination: Destination, paths: Sequence[PathLike]) -> Iterable[Path]:
-    """Lazily, so that the folder is read when it is locked."""
+def _leftovers(destination: Destination, paths: Sequence[PathLike]) -> Iterable[Path]:
+    """Numbered files that this result does not replace. Lazily, so that the folder is read when it is locked."""
     yield from (path for path in destination.numbered() if path not in paths)
 
 

@@ -9,23 +9,24 @@ from functools import cache
 from typing import Any
 
 # The limit belongs to the process, so the first of overlapping jobs sets it and the last one lifts it.
-_lock, _limit, _running = threading.Lock(), ExitStack(), list[None]()
+_lock, _limit, _running = threading.Lock(), ExitStack(), 0
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
+    global _running
     if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as on the command line, which saves the import
         yield
         return
     with _lock:
         if not _running:
             _limit.enter_context(_thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
-        _running.append(None)
+        _running += 1
     try:
         yield
     finally:
         with _lock:
-            _running.pop()
+            _running -= 1
             if not _running:
                 _limit.close()
 

@@ -76,7 +76,7 @@ def _clocks_of(recording: Recording, is_followed: bool) -> list[Clock]:
     clocks = [clock or Clock() for clock in place_all(recording.files)]
     if is_followed:
         # Files that are in step with each other stay so, whichever of them shows that a recorder is the cause.
-        starts = [clock.offsets[0] for clock in clocks if _is_a_recorders(clock)]
+        starts = [clock.offsets[0] for clock in clocks if _is_between_recorders(clock)]
         clocks = [c if any(abs(c.offsets[0] - start) < ACOUSTIC_S for start in starts) else Clock() for c in clocks]
     first = recording.signals[0]
     return [
@@ -85,7 +85,7 @@ def _clocks_of(recording: Recording, is_followed: bool) -> list[Clock]:
     ]
 
 
-def _is_a_recorders(clock: Clock) -> bool:
+def _is_between_recorders(clock: Clock) -> bool:
     """Whether the delay is between two recorders, and not that of a call."""
     is_late = max(map(abs, clock.offsets)) > FOLLOWED_S
     has_gap = any(abs(seconds) > FOLLOWED_JUMP_S for _, seconds in gaps_of(clock))

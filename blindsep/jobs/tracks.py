@@ -76,7 +76,7 @@ def channel_names(origins: Sequence[Origin]) -> list[str]:
 
 
 def returned(origin: Origin, before: Signal, after: Signal, retiming: Retiming) -> Track:
-    """A track of `after`, which is what became of the recording `before`, into which `retiming` had put its file."""
+    """One track of the result `after`, on its file's own timeline. `retiming` had put that file into `before`."""
     file = origin.file
     if file.rate == after.rate and retiming.clock == Clock() and not retiming.start_s:
         return Track(after, origin.channels, file.length, file.encoding, origin.metadata)
