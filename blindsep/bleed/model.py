@@ -10,7 +10,7 @@ from blindsep.bleed.leaks import LONGEST_S, Thresholds
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import check_array
-from blindsep.models.segmented import Cleaned, Segmented
+from blindsep.models.segmented import Cleaned, InPlace
 
 
 class FoundLeak(NamedTuple):
@@ -24,7 +24,7 @@ class FoundLeak(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Debleed(Segmented):
+class Debleed(InPlace):
     tracks: tuple[tuple[int, ...], ...]
     """The channels of each track that is cleaned."""
     remix: Real
@@ -40,15 +40,11 @@ class Debleed(Segmented):
             raise ValueError("tracks are made of channels")
         if not all(self.tracks) or len(set(channels) & set(range(self.inputs))) < len(channels):
             raise ValueError("each track needs channels of its own")
-        if self.remix.shape != (self.inputs,) * 2 or self.microphones != tuple(range(self.inputs)):
-            raise ValueError("there must be an output for each channel")
+        if self.remix.shape != (self.inputs,) * 2:
+            raise ValueError("the remix needs a row and a column for each channel")
         if not all(np.isfinite(ratio) for _, _, ratio in self.thresholds):
             raise ValueError("a threshold must be a number")
         super().__post_init__()
-
-    @property
-    def inputs(self) -> int:
-        return len(self.remix)
 
     @property
     def margin_s(self) -> float:

@@ -192,7 +192,7 @@ def _random_masks(spectra: Complex, sources: int, seed: int) -> Real:
     return np.broadcast_to(masks / masks.sum(1), (len(spectra), *masks.shape[1:]))
 
 
-def _scattered_masks(cells: Complex, sources: int, rng: np.random.Generator) -> Real:
+def _scattered_masks(cells: Complex, sources: int, rng: "np.random.Generator") -> Real:
     """Masks around cells that are drawn far from each other, as in k-means++."""
     distances, chances = [], np.ones(cells.shape[1])
     for _ in range(sources):

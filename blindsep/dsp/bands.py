@@ -1,7 +1,7 @@
 """Overlapping bands of about equal width to the ear, for quantities that change slowly with frequency."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,6 +14,7 @@ GROUP = 4
 CENTRES_HZ = np.append(700 * ((1 + 8000 / 700) ** (np.arange(40) / 39.5) - 1) + 20, [9000, 11000, 13500, 17000])
 VOICE = slice(3, 34)
 """The bands from 170 Hz to 5 kHz."""
+TOP = slice(-8, None)  # these span most of the bins, so a product of their own halves the work
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +38,29 @@ class Bands:
         return _pooling(self.triangles[:count, :bins])
 
     def means(self, values: Real) -> Real:
-        pooled: Real = values @ self.averages[: values.shape[-1]]
-        return pooled
+        return self._pooled(values, self.averages)
 
     def sums(self, values: Real) -> Real:
-        pooled: Real = values @ self.triangles[:, : values.shape[-1]].T
-        return pooled
+        return self._pooled(values, self.triangles.T)
 
     def at_bins(self, values: Real, bins: int | None = None) -> Real:
         """Interpolated to the lowest `bins`, by default to all."""
-        spread: Real = values @ self.triangles[:, :bins]
+        low, high = self.triangles[:, :bins][:, : self._edge], self.triangles[:, self._edge : bins]
+        spread = np.empty((*values.shape[:-1], low.shape[1] + high.shape[1]), np.result_type(values, low))
+        np.matmul(values, low, out=spread[..., : self._edge])
+        np.matmul(values[..., TOP], high[TOP], out=spread[..., self._edge :])
         return spread
+
+    def _pooled(self, values: Real, weights: Real) -> Real:
+        edge, bins = min(self._edge, values.shape[-1]), values.shape[-1]
+        pooled: Real = values[..., :edge] @ weights[:edge]
+        pooled[..., TOP] += values[..., edge:] @ weights[edge:bins, TOP]
+        return pooled
+
+    @cached_property
+    def _edge(self) -> int:
+        """The bin from which on only the top bands count."""
+        return int(np.flatnonzero(self.triangles[: TOP.start].any(0)).max(initial=0)) + 1
 
 
 @cache

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindsep.dsp.arrays import TINY, Integers, Real
-from blindsep.dsp.parallel import spread
+from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Signal
 
 # The survey reads at most 1200 times 4 probes of 0.1 s, so its cost is bounded however long the recording is.
 MOST_SURVEYED, PROBES, PROBE_S = 1200, 4, 0.1
 CONSTANT = 1e-12  # a channel whose level is under this part of its mean holds only the rounding of that mean
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples scatter evenly
+CACHED_SAMPLES = 2**13
 LEAST_GAIN = 1e-6  # keeps a dead channel's gain safe to divide by
 NOTABLE_OFFSET = 0.03  # a DC offset, beside its channel's level. A smaller one may be chance
 
@@ -63,6 +65,13 @@ class Excerpt:
         """The samples with the channels' true balance, the loudest at unit level."""
         return self.samples * self.gains[:, None].astype(np.float32)
 
+    def covariance(self) -> Real:
+        """Of the channels at their true levels, summed in double precision."""
+        length = self.samples.shape[1]
+        pieces = (self.samples[:, part].astype(float) for part in slices(length, CACHED_SAMPLES))
+        covariance: Real = sum(piece @ piece.T for piece in pieces) / length * np.outer(self.levels, self.levels)
+        return covariance
+
     def only(self, channels: Sequence[int] | Integers) -> "Excerpt":
         """Some of the channels, which are given in rising order."""
         if len(channels) == self.channels:
@@ -106,7 +115,8 @@ def _take_turns(levels: Real, wanted: int) -> list[int]:
     count, _, channels = levels.shape
     levels = levels / (levels.max((0, 1)) + TINY)
     merit = (levels**0.25 * levels / (levels.sum(2, keepdims=True) + TINY)).mean(1)
-    merit *= np.random.default_rng(0).uniform(0.6, 1, (count, 1))  # or the picks would all be of one kind
+    # Or the picks would all be of one kind. Importing numpy's random numbers would cost a short job 3% of its time.
+    merit *= 0.6 + 0.4 * (np.arange(count)[:, None] * GOLDEN_RATIO % 1)
     taken: list[int] = []
     turns = -(-wanted // channels)
     for pick in range(min(wanted, count)):

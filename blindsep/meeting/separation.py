@@ -96,4 +96,6 @@ def _with_treble(low: Complex, whole: Complex) -> Complex:
         return low
     guide = slice(int(GUIDE * bins), bins)
     kept = np.vecdot(whole[:, guide], low[:, guide]).real / (power(whole[:, guide]).sum(1) + SILENT_POWER)
-    return np.hstack([low, whole[:, bins:] * kept[:, None]])
+    shared: Complex = whole * kept[:, None]
+    shared[:, :bins] = low
+    return shared

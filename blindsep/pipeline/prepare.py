@@ -76,8 +76,7 @@ def prepare(signal: Signal, excerpt: Excerpt, sets_faulty_aside: bool = False, k
 
     Channel `kept` is never set aside as faulty.
     """
-    samples = excerpt.samples.astype(float)
-    redundancy = find_redundancy(samples @ samples.T / samples.shape[1] * np.outer(excerpt.levels, excerpt.levels))
+    redundancy = find_redundancy(excerpt.covariance())
     if sets_faulty_aside and (faults := find_faults(excerpt.only(redundancy.distinct))):
         faulty = {redundancy.distinct[place]: fault for place, fault in faults.items()}
         faulty = {k: fault for k, fault in faulty.items() if k != kept and k not in redundancy.copies.values()}

@@ -52,19 +52,20 @@ def suppress_sources(
     for microphone in sorted(set(microphones)):
         mixture = stft.by_frame(heard[[microphone]])
         powers = power(mixture[0]) + TINY
-        noise = estimate_noise(powers, bands.means(powers), bands)
-        noise = vetted(noise, powers, bands.means(powers), bands) if denoise else noise
+        noise = estimate_noise(powers, levels := bands.means(powers), bands)
+        noise = vetted(noise, powers, levels, bands) if denoise else noise
         sources = [source for source, own in enumerate(microphones) if own == microphone]
         each = [stft.by_frame(images[[source]]) for source in sources]
         for source, spectra in zip(sources, each, strict=True):
-            own, rest = (power(part[0, :, :FINE_BINS]).sum(1) for part in (spectra, mixture - spectra))
+            low = spectra[0, :, :FINE_BINS]
+            own, rest = power(low).sum(1), power(mixture[0, :, :FINE_BINS] - low).sum(1)
             contested = moving_max(np.minimum(own, rest) > NEGLIGIBLE * np.maximum(own, rest) + TINY, REACH + 1)
             frames = np.flatnonzero(contested | (denoise & (own > 0)))
             if len(frames):
-                rivals = mixture[:, frames] - spectra[:, frames]
-                residual = Residual.beside(
-                    spectra[:, frames], rivals, leakage[source], replace(noise, swell=noise.swell[frames]), bands
-                )
+                image, rivals = spectra[:, frames], mixture[:, frames]
+                rivals -= image
+                floor = replace(noise, swell=noise.swell[frames])
+                residual = Residual.beside(image, rivals, leakage[source], floor, bands)
                 if observe:
                     observe(source, residual, frames)
                 headroom = HEADROOM if leakage[source] < SLIGHT_LEAKAGE else 1
@@ -74,10 +75,13 @@ def suppress_sources(
             claims = [power(spectra) + TINY for spectra in each]
             missing = (mixture - sum(each)) / sum(claims)
             each = [spectra + claim * missing for spectra, claim in zip(each, claims, strict=True)]
+        if gated and not denoise:
+            tone = np.sqrt(np.minimum(1, noise.swell * noise.spectrum / moving_mean(powers, 3, 0)))
+            mixture *= tone / (len(sources) if add_up else 1)
+            for spectra in each:
+                spectra *= 1 - tone
+                spectra += mixture
         for source, spectra in zip(sources, each, strict=True):
-            if gated and not denoise:
-                tone = np.minimum(1, noise.swell * noise.spectrum / moving_mean(powers, 3, 0))
-                spectra += np.sqrt(tone) * (mixture / (len(sources) if add_up else 1) - spectra)
             if gated or add_up or errors[source]:
                 cleaned[source] = stft.from_frames(spectra, images.shape[1])[0]
     return cleaned, errors

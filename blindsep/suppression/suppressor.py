@@ -97,9 +97,9 @@ class Residual:
     @classmethod
     def beside(cls, spectra: Complex, removed: Complex, leakage: float, noise: Noise, bands: Bands) -> "Residual":
         """With a fixed part of what was removed as the leftover."""
-        powers, rest = mean_power(spectra), moving_mean(mean_power(removed), 3, 0)
-        levels, leftover = bands.means(powers) + TINY, leakage * bands.means(rest) + TINY
-        return cls(spectra, removed, powers, levels, leftover, rest[:, :FINE_BINS], noise, bands)
+        powers, rest = mean_power(spectra), mean_power(removed)
+        leftover, pattern = leakage * moving_mean(bands.means(rest), 3, 0), moving_mean(rest[:, :FINE_BINS], 3, 0)
+        return cls(spectra, removed, powers, bands.means(powers) + TINY, leftover + TINY, pattern, noise, bands)
 
     @cached_property
     def floor(self) -> Real:
@@ -194,10 +194,12 @@ def each_share(residual: Residual, network: Network, which: int) -> Iterator[tup
         features = residual.features(slice(first, frames.stop + REACH))
         outputs = network(features)[frames.start - first : frames.stop - first]
         offsets, *slopes = np.moveaxis(outputs.reshape(*outputs.shape[:2], 2, -1)[:, :, which], 2, 0).copy()
-        logits = bands.at_bins(offsets)
+        logits = bands.at_bins(offsets, FINE_BINS)
         for slope, structure in zip(slopes, residual.structures(frames), strict=True):
-            logits[:, :FINE_BINS] += bands.at_bins(slope, FINE_BINS) * structure
-        return frames, np.maximum(logistic(logits), bands.at_bins(surely_wanted[frames]))
+            logits += bands.at_bins(slope, FINE_BINS) * structure
+        shares = bands.at_bins(np.maximum(logistic(offsets), surely_wanted[frames]))
+        np.maximum(logistic(logits), bands.at_bins(surely_wanted[frames], FINE_BINS), out=shares[:, :FINE_BINS])
+        return frames, shares
 
     return spread_lazily(estimate, _runs(active))
 

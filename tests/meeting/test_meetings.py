@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import blindsep
+from blindsep.pipeline.separation.conversation import close_microphones
 from tests.conversations import level_db, matched, meeting, recorded, span, tone, true_turns
 from tests.pipeline.separation.room import scenes
 from tests.signals import RATE, snr, worst_si_sdr
@@ -16,12 +17,19 @@ def separated(talkers=3, microphones=2, **options):
     return blindsep.separate(recorded(meeting(talkers, microphones)), rate=RATE, **options)
 
 
-@pytest.mark.parametrize(("count", "microphones"), [(3, 2), (4, 4)])
+@pytest.mark.parametrize(("count", "microphones"), [(3, 2), (4, 4), (4, 11)])
 def test_everyone_is_counted_and_gets_a_voice_and_a_true_estimate(count, microphones):
     result = separated(count, microphones)
     talkers, gains = matched(result, meeting(count, microphones))
     assert sorted(talkers) == list(range(count)) and f"{count} sources that take turns" in result.summary
     assert gains.min() > 20 and np.abs(result.evidence["quality_db"] - gains).mean() < 5
+
+
+def test_two_places_at_one_of_many_close_microphones_are_one_talker_unless_the_count_says_otherwise():
+    balances = (np.eye(6) + 0.15)[[0, 1, 2, 4, 4, 5]]
+    assert close_microphones(balances, is_count_given=False) == [0, 1, 2, 4, 5]
+    assert close_microphones(balances, is_count_given=True) == []
+    assert close_microphones(balances[2:5], is_count_given=False) == []  # a host, and two guests who share
 
 
 def test_the_turns_are_those_that_were_taken():

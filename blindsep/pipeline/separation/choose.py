@@ -94,7 +94,7 @@ def _misses_faint_bleed(matrix: Separation, signal: Signal, excerpt: Excerpt) ->
     """Bleed may be too faint to show its delay in a matrix's outputs. The canceller's search is keener, and slower."""
     if matrix.doubt or not 1 < matrix.sources == signal.channels <= MAX_ROOM_CHANNELS:
         return False
-    heard = excerpt.balanced()
+    heard = replace(excerpt, samples=excerpt.samples[:, ::7]).balanced()  # a few samples show the power
     outputs = matrix.model.applied_to(Samples(heard, excerpt.rate)).whole()
     if ((outputs - heard).var(1) > FAINT * heard.var(1)).any():
         return False

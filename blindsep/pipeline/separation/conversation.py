@@ -81,7 +81,7 @@ def find_conversation(signal: Signal, excerpt: Excerpt, sources: int | None) -> 
 def fit_conversation(signal: Signal, excerpt: Excerpt, found: Conversation, options: SeparationOptions) -> Separation:
     balances, stft, count = found.balances, found.stft, len(found.covariances)
     order, heard_at = order_sources(balances * excerpt.gains**2, options.reference)
-    if options.reference is None and (own := _close_microphones(balances, is_count_given=bool(options.sources))):
+    if options.reference is None and (own := close_microphones(balances, is_count_given=bool(options.sources))):
         return _fit_close_microphones(signal, own, options)
     if count <= min(signal.channels, MOST_FOR_A_FIXED_FILTER):
         fit = assessed(fit_fixed_filter(excerpt, count, options.reference), excerpt)
@@ -132,8 +132,8 @@ def _balances(covariances: Complex, spectra: Complex) -> Real:
     return balances
 
 
-def _close_microphones(balances: Real, is_count_given: bool) -> list[int]:
-    """Each talker's own, if everyone has one."""
+def close_microphones(balances: Real, is_count_given: bool) -> list[int]:
+    """Each talker's own, if everyone has one. `balances` are those of a `Conversation`."""
     loudest = np.unique(balances.argmax(1))
     if len(loudest) >= MANY_CLOSE and not is_count_given:
         candidates = balances[np.unique(balances[:, loudest].argmax(0))]
