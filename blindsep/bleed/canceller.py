@@ -29,7 +29,7 @@ from blindsep.suppression.suppressor import FINE_BINS, VOICE_ALONE, Observer, Re
 CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phase, and only the suppressor helps
 SOUNDING = 1e-4  # of a track's loud frames. Quieter ones leak nothing that a filter should look for
 LEADING = 0.15  # of a frame. By levels alone, a track whose talker is silent can seem to own nearly this much
-TURNS = 3  # many tracks are taken in so many groups, side by side in each. All at once would lose 0.3 dB
+GROUPS = 3  # many tracks are taken in so many groups, side by side in each. All at once would lose 0.3 dB
 UNTRUSTED = 0.1  # the part of a cell that counts as the track's own at first, whoever seems to own it
 
 
@@ -117,7 +117,7 @@ def cancel_bleed(
 
     for done in range(rounds - 1):
         bins = CANCELLED_BINS if done else FINE_BINS  # the first round is only a start
-        for part in slices(len(targets), max(1, len(targets) // TURNS)):
+        for part in slices(len(targets), max(1, round(len(targets) / GROUPS))):
             for index, better in zip(targets[part], spread(partial(improve, bins=bins), targets[part]), strict=True):
                 estimates[index] = better
     cleaned, errors = samples.copy(), np.zeros(len(samples))

@@ -25,13 +25,13 @@ def is_original(source: Track, target: Track, delays_s: Real, is_near: bool) -> 
     ours, theirs = (track.spectra[[track.loudest], :, : BINS.stop] for track in (source, target))
     ours = retimed(ours, delays_s / source.hop_s, np.arange(len(delays_s)))
     lead = 0 if is_near else LEAD_WORTH * np.sign(np.median(delays_s))
-    ours, theirs = ours[0, :, BINS], theirs[0, :, BINS]
+    ours, theirs = ours[0, :, BINS].copy(), theirs[0, :, BINS].copy()
     return bool(_evidence(ours, theirs) - _evidence(theirs, ours) + lead > 0)
 
 
 def is_mixed_into(source: Track, target: Track) -> bool:
     """Whether the source is in the target at once, by a fader that may move, and the target is not in the source."""
-    ours, theirs = (track.spectra[track.loudest, :, BINS] for track in (source, target))
+    ours, theirs = (track.spectra[track.loudest, :, BINS].copy() for track in (source, target))
     there, back = _by_a_fader(ours, theirs), _by_a_fader(theirs, ours)
     lead = (there - back) * (np.minimum(there, back) < ONE_SOUND)
     return bool(lead.clip(0).mean() > max(LEAST_EVIDENCE, ONE_WAY * (-lead).clip(0).mean()))

@@ -21,6 +21,7 @@ from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
 LONGEST_S = 2.25
+LONGEST_IN_ONE_ROOM_S = 0.5  # between tracks that are known to hear each other. It allows for lost samples
 SEARCH = Stft(576, 192)  # the suppressor's frames at 8 kHz
 RUMBLE_BINS = 8
 SIGNIFICANT = 8.0  # twice what unrelated tracks reach
@@ -90,6 +91,7 @@ def _misses(track: Track, other: Track) -> bool:
 
 def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Sequence[Mask]) -> Leaks:
     midpoints, gaps = _midpoints(tracks, muted)
+    known = {frozenset(pair): ratio for *pair, ratio in thresholds or ()}
 
     def whiten(index: int) -> tuple[Real, Real]:
         track = tracks[index]
@@ -105,7 +107,8 @@ def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Seque
         sought, unheard = own[pair[0]], muted[pair[1]]
         if unheard.any():
             sought = sought * np.interp(np.arange(len(sought)) / SEARCH.hop * hop_s, times, ~unheard).astype(np.float32)
-        return track_delay(sought, whole[pair[1]], SEARCH.hop / hop_s, LONGEST_S)
+        longest_s = LONGEST_IN_ONE_ROOM_S if frozenset(pair) in known else LONGEST_S
+        return track_delay(sought, whole[pair[1]], SEARCH.hop / hop_s, longest_s)
 
     found = spread(follow, pairs)
     leaks = {}
@@ -124,12 +127,10 @@ def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Seque
         there, back = leaks.get((first, second)), leaks.get((second, first))
         are_mono = len(tracks[first].spectra) == len(tracks[second].spectra) == 1
         if there and back and _are_one_sound(there, back, are_mono):
-            known = [ratio for *pair, ratio in thresholds or () if pair == [first, second]]
-            is_firsts = (
-                there.ratio > known[0]
-                if known
-                else is_original(tracks[first], tracks[second], there.delays_s, there.is_near)
-            )
+            if (threshold := known.get(frozenset((first, second)))) is None:
+                is_firsts = is_original(tracks[first], tracks[second], there.delays_s, there.is_near)
+            else:
+                is_firsts = there.ratio > threshold
             del leaks[(second, first) if is_firsts else (first, second)]
     return leaks
 

@@ -12,6 +12,8 @@ from blindsep.dsp.signal import Signal
 from blindsep.models.base import check_array
 from blindsep.models.segmented import Cleaned, InPlace
 
+TURN_S = 6  # a leak is learnt best where its source is alone, so each segment should hold a turn of everyone's
+
 
 class FoundLeak(NamedTuple):
     """In one segment. A track is named by its first channel."""
@@ -45,6 +47,10 @@ class Debleed(InPlace):
         if not all(np.isfinite(ratio) for _, _, ratio in self.thresholds):
             raise ValueError("a threshold must be a number")
         super().__post_init__()
+
+    @property
+    def needed_s(self) -> float:
+        return TURN_S * len(self.tracks)
 
     @property
     def margin_s(self) -> float:

@@ -64,11 +64,13 @@ def best_orders(match: Real) -> Integers:
     stack, sources = np.arange(len(match)), match.shape[1]
     order = np.tile(np.arange(sources), (len(match), 1))
     for _ in range(sources - 1):
+        before = order.copy()
         for first, second in combinations(range(sources), 2):
-            kept, given = order[:, first].copy(), order[:, second].copy()
+            kept, given = order[stack, first], order[stack, second]
             now = match[stack, first, kept] + match[stack, second, given]
             better = match[stack, first, given] + match[stack, second, kept] > now
-            order[better, first], order[better, second] = given[better], kept[better]
+            order[stack[better], first], order[stack[better], second] = given[better], kept[better]
+        stack = np.flatnonzero((order != before).any(1))  # the others are settled
     return order
 
 

@@ -59,6 +59,11 @@ class Segmented(Model):
         return SEGMENT_S
 
     @property
+    def needed_s(self) -> float:
+        """A length that is worth taking the segments one at a time for, and not two."""
+        return 0
+
+    @property
     def margin_s(self) -> float:
         """How much of its neighbours a segment needs on each side."""
         return 2 * FADE_S
@@ -83,7 +88,8 @@ class Segmented(Model):
         return self.run(signal).signal
 
     def run(self, signal: Signal, progress: Progress | None = None) -> Rendering:
-        longest_s = np.clip(self._affordable_s / 2, SHORTEST_SEGMENT_S, self.segment_s)
+        wanted_s = max(self._affordable_s / 2, min(self._affordable_s, self.needed_s))
+        longest_s = np.clip(wanted_s, SHORTEST_SEGMENT_S, self.segment_s)
         count = -(-signal.length // round(longest_s * signal.rate))
         count += count % 2 * (count > 4)  # an odd one out would leave a core idle
         segments = slices(signal.length, -(-signal.length // count)) if count else []

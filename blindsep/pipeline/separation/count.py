@@ -7,13 +7,15 @@ it never accounts for much of a peak.
 import numpy as np
 
 from blindsep.bss.aligned_auxiva import aligned_auxiva
-from blindsep.dsp.arrays import SILENT_POWER, SMALL, Real, power, quantile
+from blindsep.bss.whitening import select_channels, whiten_bins
+from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Real, power, quantile
 from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.pipeline.separation.room_frames import longest_stft, spectra_of, unit_of
 
 LOW_HZ, WIDTH_HZ = 200, 2500
 DENSE_S = 20
+FIRST_CHANNELS = 8  # sixteen take ten times as long, so more are used only if the sources nearly fill these
 BEST_FRAMES = 0.02
 SURE_LEAD, SECOND_LEADS, LATER_LEAD = 0.8, 0.54, 0.28
 """The part of a peak that a source reaches at best. In a crowd it is smaller, and so is that of a spare output."""
@@ -22,23 +24,25 @@ ONE_VOICE = 0.73  # a talker who sways spills into a second output, whose level 
 
 
 def count_sources(excerpt: Excerpt) -> int:
-    powers, overlap = _separated_powers(excerpt)
+    stft = longest_stft(excerpt, overlap=4 if excerpt.seconds < DENSE_S else 2, least_windows=24)
+    spacing_hz, low_hz = excerpt.rate / stft.size, _lowest_sound(excerpt)
+    spectra = spectra_of(excerpt, stft, low_hz + WIDTH_HZ)
+    spectra = spectra[min(int(low_hz / spacing_hz), len(spectra) // 2) :]
+    if excerpt.channels > FIRST_CHANNELS:
+        telling = select_channels(whiten_bins(spectra, FIRST_CHANNELS)[1])
+        if (count := _count(spectra[:, telling], spacing_hz, stft.overlap)) < FIRST_CHANNELS - 1:
+            return count
+    return _count(spectra, spacing_hz, stft.overlap)
+
+
+def _count(spectra: Complex, spacing_hz: float, overlap: int) -> int:
+    powers = aligned_auxiva(spectra, spectra.shape[1], spacing_hz, rounds=2).powers
+    powers = moving_mean(powers, 27, 0)[::3] + SILENT_POWER  # (band, output, frame)
     leads, peaks_db = _leads(powers, overlap), _peaks_db(powers)
     is_another = leads[1] > SECOND_LEADS and peaks_db[1] > SECOND_PEAKS_DB and _likeness(powers) < ONE_VOICE
     if leads[1] < SURE_LEAD and not is_another:
         return 1
     return max(1, int(((leads >= LATER_LEAD) & (peaks_db > STEADY_DB)).sum()))
-
-
-def _separated_powers(excerpt: Excerpt) -> tuple[Real, int]:
-    """(band, output, frame), and how many frames overlap."""
-    stft = longest_stft(excerpt, overlap=4 if excerpt.seconds < DENSE_S else 2, least_windows=24)
-    spacing_hz = excerpt.rate / stft.size
-    low_hz = _lowest_sound(excerpt)
-    spectra = spectra_of(excerpt, stft, low_hz + WIDTH_HZ)
-    spectra = spectra[min(int(low_hz / spacing_hz), len(spectra) // 2) :]
-    powers = aligned_auxiva(spectra, excerpt.channels, spacing_hz, rounds=2).powers
-    return moving_mean(powers, 27, 0)[::3] + SILENT_POWER, stft.overlap
 
 
 def _leads(powers: Real, overlap: int) -> Real:

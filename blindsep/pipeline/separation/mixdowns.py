@@ -55,6 +55,8 @@ def find_processed_mixdowns(survey: Survey) -> list[int]:
 
     The canceller would erase it. An idle microphone holds only others too, but with the sound of the room.
     """
+    if survey.is_array:  # where each microphone is much like a mix of its neighbours
+        return []
     found: list[int] = []
     for target, channels in enumerate(survey.tracks):
         leaks = {source: leak for (source, into), leak in survey.found.leaks.items() if into == target}

@@ -55,6 +55,11 @@ class Survey:
     def channels(self) -> list[int]:
         return [channel for track in self.tracks for channel in track]
 
+    @property
+    def is_array(self) -> bool:
+        """Whether the microphones are so near each other that the canceller cannot tell whose a sound is."""
+        return max((leak.gap for leak in self.found.leaks.values()), default=WIDE_GAP) < WIDE_GAP
+
     def delayed(self, channel: int, leak: Leak) -> Real:
         """One channel, as late as this leak of it is."""
         places = np.arange(self.heard.shape[1])
@@ -131,7 +136,7 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
         from blindsep.pipeline.separation.room import fit_room
 
         sources, targets = map(set, zip(*leaks, strict=True))
-        if max(leak.gap for leak in leaks.values()) < WIDE_GAP:  # an array, on which the canceller is lost
+        if survey.is_array:
             fit = fit_room(signal, options)
             return fit if not fit.doubt and _helped(fit) >= fit.sources > 1 else None
         if len(targets) == signal.channels and survey.found.movement < STILL:

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import blindsep
-from tests.conversations import gain_db, images_of, level_db, podcast, recorded, talk
+from blindsep.dsp.signal import Samples
+from blindsep.pipeline.separation.mixdowns import find_processed_mixdowns
+from blindsep.pipeline.separation.survey import Survey
+from tests.conversations import gain_db, images_of, level_db, meeting, podcast, recorded, talk
 from tests.signals import RATE, snr
 
 
@@ -51,3 +54,8 @@ def test_the_microphone_at_an_empty_seat_is_none():
     tracks = recorded(images_of(np.vstack([talk(2, 0.7), 0 * talk(2, 0.7)[0]]), close_m=0.2))
     result = cleaned(*tracks)
     assert not result.notes and level_db(result.audio[2]) < level_db(tracks[2]) - 20
+
+
+def test_a_microphone_of_an_array_is_no_mix_of_its_neighbours():
+    heard = Samples(recorded(meeting(2, 12))[:, : 7 * RATE].astype("f"), RATE)
+    assert not find_processed_mixdowns(Survey.of(heard, [[channel] for channel in range(12)]))
