@@ -73,7 +73,8 @@ def test_a_signal_between_two_renames_waits_for_both():
     write("in.wav", SOURCES)
     script = (
         "import os, signal, sys; from blindsep.cli.main import main;"
-        "sys.addaudithook(lambda event, _: event == 'os.rename' and signal.raise_signal(signal.SIGTERM)); main()"
+        "is_move = lambda event, names: event == 'os.rename' and names[0] != names[1];"
+        "sys.addaudithook(lambda *event: is_move(*event) and signal.raise_signal(signal.SIGTERM)); main()"
     )
     done = subprocess.run(
         [sys.executable, "-B", "-c", script, "mix", "in.wav", "--matrix", "1 0; 0 1", "-o", "out", "-f"]

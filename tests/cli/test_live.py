@@ -4,8 +4,9 @@ import signal
 import struct
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -24,16 +25,24 @@ LATE = slice(10 * RATE, None)
 
 def paced(words, audio, delay_s=0.3):
     """Sends 50 ms at a time, and no more until all but `delay_s` of what was sent has come back."""
-    header, data = make_header(RATE, 2, FLOAT, None), b""
+    header, data, chunks = make_header(RATE, 2, FLOAT, None), b"", SimpleQueue()
     line, pipe = ["blindsep", *words, "--live", "-", "-q"], subprocess.PIPE
-    with ThreadPoolExecutor(1) as reader, subprocess.Popen(line, stdin=pipe, stdout=pipe, bufsize=0) as process:
+    with subprocess.Popen(line, stdin=pipe, stdout=pipe, bufsize=0) as process:
+
+        def drain():  # on a thread, since a pipe on Windows holds less than one piece
+            while chunk := process.stdout.read(2**16):
+                chunks.put(chunk)
+            chunks.put(b"")
+
+        Thread(target=drain, daemon=True).start()
         process.stdin.write(header)
         for start in range(0, audio.shape[1], PIECE):
             process.stdin.write(FLOAT.encode(audio[:, start : start + PIECE]))
             while len(data) < len(header) + 8 * (start + PIECE - delay_s * RATE):
-                data += (chunk := reader.submit(process.stdout.read, 2**16).result(timeout=60))
+                data += (chunk := chunks.get(timeout=60))
                 assert chunk, "the output ended early"
-        data += process.communicate()[0]
+        process.stdin.close()
+        data += b"".join(iter(chunks.get, b""))
     assert process.returncode == 0
     return FLOAT.decode(data[len(header) :], 2)
 

@@ -92,7 +92,7 @@ def test_table_json_and_labels_agree(model, shell):
 
 def test_the_report_shows_the_score_and_the_stretches(model, folder):
     result = ace_score(with_tone(machine(1, 6), 3, 5), Output(report="day.html"), model=model, rate=RATE)
-    page = Path("day.html").read_text()
+    page = Path("day.html").read_text("utf-8")
     assert "The score" in page and f"{result.stretches[0].start_s:.2f}" in page
 
 
@@ -101,7 +101,7 @@ def test_labels_name_each_stretch(folder):
         return with_tone(with_tone(machine(seed, 30), *whine), *beep, 1200)
 
     write("taught.wav", scene(0, (4, 10), (18, 24)))
-    Path("taught.txt").write_text("4\t10\twhine\n18\t24\tcafé beep\n")
+    Path("taught.txt").write_text("4\t10\twhine\n18\t24\tcafé beep\n", "utf-8")
     assert ace_train("taught.wav", "named.npz", labels="taught.txt").evidence["labels"] == ["café beep", "whine"]
     found = ace_score(with_tone(scene(1, (20, 23), (1, 6)), 12, 14, 6000, 0.05), model="named.npz", rate=RATE)
     assert spans(found) == [("café beep", 1, 6), ("unusual", 12, 14), ("whine", 20, 23)]

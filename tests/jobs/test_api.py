@@ -10,6 +10,7 @@ import pytest
 
 import blindsep
 from tests.signals import RATE, snr, voices, write
+from tests.systems import unix_only
 
 SOURCES = voices(2, 3)
 MIX = np.array([[1, 0.6], [0.5, 1]]) @ SOURCES
@@ -24,6 +25,7 @@ def test_results_pass_between_processes():
     assert snr(pickle.loads(pickle.dumps(coded)).audio, coded.audio) > 100
 
 
+@unix_only("forks")
 def test_forked_readers_of_one_signal_get_their_own_blocks():
     write("in.wav", MIX)
     script = """
@@ -56,7 +58,8 @@ def test_a_rate_that_cannot_be_meant_is_named(rate):
         blindsep.separate(MIX, rate=rate)
 
 
-def test_overlapping_calls_give_blas_its_threads_back():
+def test_overlapping_calls_give_blas_its_threads_back(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
     script = """
 import numpy, threadpoolctl
 from blindsep.jobs.threads import one_blas_thread
@@ -68,5 +71,5 @@ during = threads()
 second.__exit__(None, None, None)
 print(during, threads())
 """
-    done = subprocess.run(["env", "-u", "OPENBLAS_NUM_THREADS", sys.executable, "-c", script], capture_output=True)
-    assert done.stdout == b"1 3\n"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert done.stdout.split() == [b"1", b"3"]
