@@ -30,6 +30,7 @@ CANCELLED_BINS = 2 * FINE_BINS  # to 8 kHz. Above, a sway of 5 mm turns the phas
 SOUNDING = 1e-4  # of a track's loud frames. Quieter ones leak nothing that a filter should look for
 LEADING = 0.15  # of a frame. By levels alone, a track whose talker is silent can seem to own nearly this much
 GROUPS = 3  # many tracks are taken in so many groups, side by side in each. All at once would lose 0.3 dB
+LEAST_JUMP, JUMP_FRAMES = 0.02, 9  # in frames: more than any drift makes, and those that a jump upsets
 UNTRUSTED = 0.1  # the part of a cell that counts as the track's own at first, whoever seems to own it
 
 
@@ -153,6 +154,7 @@ def _cancel(
     spectra = track.spectra if is_last else track.spectra[..., :CANCELLED_BINS].copy()
     bands, low = track.bands.under(spectra.shape[2]), spectra[..., : min(bins, estimate.variance.shape[1])]
     removed, predictions, bases, patterns = low.copy(), dict(estimate.predictions), [], []
+    misplaced: Real | float = 0.0
     for earlier in predictions.values():
         low[:, earlier.frames, : earlier.spectra.shape[2]] -= earlier.spectra
     for source, leak in leaks.items():
@@ -178,8 +180,16 @@ def _cancel(
         predicted = np.zeros_like(levels)
         predicted[frames] = bands.means(mean_power(found.spectra))
         bases.append(bases_of(levels, predicted))
+        misplaced = misplaced + _around_jumps(predicted, delays)
     removed -= low
-    return Residual.predicted(spectra, removed, estimate.noise, bands, bases, patterns, estimate.presence), predictions
+    residual = Residual.predicted(spectra, removed, estimate.noise, bands, bases, patterns, estimate.presence)
+    return replace(residual, leftover=residual.leftover + misplaced), predictions
+
+
+def _around_jumps(predicted: Real, delays: Real) -> Real | float:
+    """Where the delay jumps, the filter is wrong for a moment, and leaves as much as the whole leak."""
+    jumps = np.abs(np.diff(delays, prepend=delays[0])) > LEAST_JUMP
+    return moving_max(predicted, 5, 0) * moving_max(jumps, JUMP_FRAMES)[:, None] if jumps.any() else 0.0
 
 
 def _next_estimate(

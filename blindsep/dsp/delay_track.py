@@ -15,7 +15,7 @@ from blindsep.dsp.arrays import SILENT_POWER, SMALL, Complex, Integers, Real, fa
 from blindsep.dsp.smoothing import moving_max
 
 PROBES, PROBE_S = 8, 1.0  # the first search is over all lags, and so on a few seconds only
-BLOCK_S = 0.25  # how finely a jump is placed, and how far one may go
+BLOCK_S = 0.25  # how far a jump may go
 ACOUSTIC_S = 0.025  # sound crosses a table or a stage in less, and a buffer rarely holds less
 RESPONSE_S = (0.02, 0.05)  # before and after the strongest arrival
 CHANCE = 3.0  # scores are in standard deviations, and those under this show nothing
@@ -118,8 +118,20 @@ def _follow(source: Real, target: Real, rate: float, block: int, centre: int, sh
     if not response.any():
         return None
     offsets, drift, pieces = line(cross * np.fft.rfft(response / np.linalg.norm(response)).conj().astype(cross.dtype))
-    changes = ((times[1:] + times[:-1]) / 2)[np.diff(pieces) > 0]
-    return DelayTrack(changes / rate, (offsets + centre - block) / rate, drift, float(significance))
+    offsets += centre - block
+    before, after = (round(seconds * rate) for seconds in RESPONSE_S)
+    taps, changes = np.roll(response, before)[: before + after], []
+    for piece, last in enumerate(np.flatnonzero(np.diff(pieces))):
+        start, stop = block * blocks[last], block * (blocks[last + 1] + 1)
+        lags = np.round(offsets[piece : piece + 2] + drift * start).astype(int) - before
+        changes.append(start + _jump(source[start:stop], target, start + lags, taps))
+    return DelayTrack(np.array(changes) / rate, offsets / rate, drift, float(significance))
+
+
+def _jump(stretch: Real, target: Real, starts: Integers, taps: Real) -> int:
+    """The sample up to which a stretch of the source matches the target from the first start, and not the second."""
+    earlier, later = _windows(target, starts, len(stretch) + len(taps) - 1)
+    return int(np.cumsum(stretch * np.correlate(earlier - later, taps)).argmax())
 
 
 def _best_path(scores: Real, blocks: Integers) -> Integers:

@@ -29,6 +29,13 @@ def test_the_far_end_goes_and_its_own_track_is_unchanged(delay_s, ppm, jump_s):
     assert not any("sync" in note or "silent" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("at_s", [9.4, 9.7])
+def test_a_jump_of_the_delay_lets_no_burst_through(at_s):
+    echo = np.where(np.arange(len(FAR)) < at_s * RATE, echo_of(FAR, 0.3), echo_of(FAR, 0.36))
+    around = span(at_s - 0.3, at_s + 0.3)
+    assert level_db(cleaned(NEAR + ROOM + echo, FAR).audio[0, around]) < level_db(ROOM) + 6
+
+
 def test_an_echo_at_each_end():
     tracks = NEAR + ROOM + echo_of(FAR, 0.2), FAR + ROOM[::-1] + echo_of(NEAR, 0.35, seed=1)
     assert min(map(gain_db, cleaned(*tracks).audio, tracks, (NEAR, FAR))) > 13
