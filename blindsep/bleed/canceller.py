@@ -72,6 +72,7 @@ def cancel_bleed(
     limit_db: float | None = None,
     denoise: bool = False,
     thresholds: Thresholds | None = None,
+    leaks: Leaks | None = None,
     network: Network | None = None,
     observe: Observer | None = None,
 ) -> Cancellation:
@@ -86,13 +87,12 @@ def cancel_bleed(
         limit_db: how far the suppressor may turn a cell down. 0 gives the linear filter alone.
         denoise: whether steady noise goes too, from every track.
         thresholds: for `find_leaks`, from the rest of the recording.
+        leaks: what `leaks_between` found in the same samples, if that is at hand.
         network: the suppressor's, by default the built-in one.
         observe: is shown each track's number and residual in each round, as training needs.
     """
-    groups = [list(group) for group in tracks or [[channel] for channel in range(len(samples))]]
-    network, scale = network or built_in_network("bleed"), unit_scale(samples[:, ::61])
-    heard = spread(lambda group: Track.of(np.multiply(samples[group], scale, dtype=np.float32), rate), groups)
-    leaks = find_leaks(heard, thresholds) if len(heard) > 1 else {}
+    groups, heard, scale = _as_tracks(samples, rate, tracks)
+    network, leaks = network or built_in_network("bleed"), find_leaks(heard, thresholds) if leaks is None else leaks
     targets = range(len(heard)) if denoise else sorted({target for _, target in leaks})
     if not targets:
         return Cancellation(samples.copy(), leaks, np.zeros(len(samples)), 0)
@@ -124,6 +124,21 @@ def cancel_bleed(
     cleaned, errors = samples.copy(), np.zeros(len(samples))
     movements = [movement for each in spread(finish, targets) for movement in each]
     return Cancellation(cleaned, leaks, errors, float(np.mean(movements or 0)))
+
+
+def leaks_between(samples: Real, rate: int, tracks: Sequence[Sequence[int]] | None = None) -> Leaks:
+    """The first step of `cancel_bleed` alone."""
+    return find_leaks(_as_tracks(samples, rate, tracks)[1])
+
+
+def _as_tracks(
+    samples: Real, rate: int, tracks: Sequence[Sequence[int]] | None
+) -> tuple[list[list[int]], list[Track], float]:
+    """The channels of each, the tracks, and the gain that has brought them near unit level."""
+    groups = [list(group) for group in tracks or [[channel] for channel in range(len(samples))]]
+    scale = unit_scale(samples[:, ::61])
+    heard = spread(lambda group: Track.of(np.multiply(samples[group], scale, dtype=np.float32), rate), groups)
+    return groups, heard, scale
 
 
 def _first_estimate(track: Track, owned: Real) -> _Estimate:

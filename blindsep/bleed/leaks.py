@@ -63,6 +63,8 @@ Thresholds = Sequence[tuple[int, int, float]]
 
 def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) -> Leaks:
     """`thresholds` are known from elsewhere. They decide where only one of two talkers speaks here."""
+    if len(tracks) < 2:
+        return {}
     never = np.zeros(len(tracks[0].levels), bool)
     leaks = _search(tracks, thresholds, [never] * len(tracks))
     # A mute would pass for an extreme of two tracks' ratio. But a call's far end and a gated track fall silent too,

@@ -59,9 +59,11 @@ def find_processed_mixdowns(survey: Survey) -> list[int]:
         return []
     found: list[int] = []
     for target, channels in enumerate(survey.tracks):
-        leaks = {source: leak for (source, into), leak in survey.found.leaks.items() if into == target}
-        heard, left = (np.diff(samples[list(channels)]) for samples in (survey.heard, survey.found.samples))
-        if len(leaks) > 1 and left.var() < ERASED * heard.var():
+        leaks = {source: leak for (source, into), leak in survey.leaks.items() if into == target}
+        if len(leaks) < 2:
+            continue
+        heard, left = (np.diff(samples[list(channels)]) for samples in (survey.heard, survey.cancelled.samples))
+        if left.var() < ERASED * heard.var():
             parts = [survey.delayed(k, leak) for source, leak in leaks.items() for k in survey.tracks[source]]
             if _indirect_part(heard, np.diff(parts)) < ROUGH:  # 0.04 after a compressor, and 0.2 in a dead room
                 found += channels

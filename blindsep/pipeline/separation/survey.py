@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from blindsep.bleed.canceller import Cancellation, cancel_bleed
-from blindsep.bleed.leaks import Leak
+from blindsep.bleed.canceller import Cancellation, cancel_bleed, leaks_between
+from blindsep.bleed.leaks import Leak, Leaks
 from blindsep.bleed.regression import mixing_gains
 from blindsep.dsp.arrays import TINY, Real, decibels
 from blindsep.dsp.excerpt import choose_stretches
@@ -43,13 +44,18 @@ class Survey:
     tracks: Sequence[Sequence[int]]
     heard: Real
     rate: int
-    found: Cancellation
+    leaks: Leaks
 
     @classmethod
     def of(cls, signal: Signal, tracks: Sequence[Sequence[int]]) -> "Survey":
         stretches = choose_stretches(signal, SURVEY_S, STRETCH_S)
         heard, rate = _low_band(signal, stretches), Narrowed(signal, SURVEY_RATE).rate
-        return cls(stretches, tracks, heard, rate, cancel_bleed(heard, rate, tracks))
+        return cls(stretches, tracks, heard, rate, leaks_between(heard, rate, tracks))
+
+    @cached_property
+    def cancelled(self) -> Cancellation:
+        """A call, or an array, is known by its leaks alone, and is spared this."""
+        return cancel_bleed(self.heard, self.rate, self.tracks, leaks=self.leaks)
 
     @property
     def channels(self) -> list[int]:
@@ -58,7 +64,7 @@ class Survey:
     @property
     def is_array(self) -> bool:
         """Whether the microphones are so near each other that the canceller cannot tell whose a sound is."""
-        return max((leak.gap for leak in self.found.leaks.values()), default=WIDE_GAP) < WIDE_GAP
+        return max((leak.gap for leak in self.leaks.values()), default=WIDE_GAP) < WIDE_GAP
 
     def delayed(self, channel: int, leak: Leak) -> Real:
         """One channel, as late as this leak of it is."""
@@ -69,12 +75,12 @@ class Survey:
 
     def refutes(self, matrix: Separation) -> bool:
         """Whether a leak takes time, which no matrix undoes. That one's own estimate cannot see a faint one."""
-        is_exact = _helped(matrix, EXACT_DB) >= len({target for _, target in self.found.leaks})
-        return not is_exact and any(abs(leak.delay_s) >= INSTANT_S for leak in self.found.leaks.values())
+        is_exact = _helped(matrix, EXACT_DB) >= len({target for _, target in self.leaks})
+        return not is_exact and any(abs(leak.delay_s) >= INSTANT_S for leak in self.leaks.values())
 
     def vetted(self, matrix: Separation) -> Separation:
         """In a track where no leak was heard, a small gain is the chance likeness of two clean sounds."""
-        targets = {target for _, target in self.found.leaks}
+        targets = {target for _, target in self.leaks}
         gains = (
             0.0 if gain and gain < 2 * HELPFUL_DB and track not in targets else gain
             for track, gain in enumerate(matrix.quality_db)
@@ -83,7 +89,7 @@ class Survey:
 
     def known_sounds(self) -> Separation | None:
         """A matrix that takes clean tracks out of those into which they were mixed, as a bed is from under a voice."""
-        pairs, channels = self.found.leaks, self.channels
+        pairs, channels = self.leaks, self.channels
         if not pairs or {source for source, _ in pairs} & {target for _, target in pairs}:
             return None
         weights, spectra = np.eye(len(self.heard)), REGRESSION_STFT.by_frame(self.heard)[:, ::3, 2:]
@@ -100,8 +106,8 @@ class Survey:
     def confirmed(self, fit: Separation, signal: Signal) -> Separation | None:
         """The fit, if it is the better by this evidence. The signal has the tracks' channels."""
         cleaned, errors = (
-            self.found.samples[self.channels],
-            np.maximum(self.found.errors[self.channels].astype(float), TINY),
+            self.cancelled.samples[self.channels],
+            np.maximum(self.cancelled.errors[self.channels].astype(float), TINY),
         )
         differences = (_low_band(fit.model.applied_to(signal), self.stretches) - cleaned).var(1) * cleaned.shape[1]
         if (differences / errors)[errors > TINY].mean() > AGREEMENT:
@@ -119,7 +125,7 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
 
     The signal has the channels of the survey's tracks, in their order.
     """
-    options, leaks = replace(options, tracks=True, adaptive=False), survey.found.leaks if survey else {}
+    options, leaks = replace(options, tracks=True, adaptive=False), survey.leaks if survey else {}
     are_mono = not survey or len(survey.tracks) == signal.channels
     if not all(leak.is_near for leak in leaks.values()):
         return None
@@ -139,7 +145,7 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
         if survey.is_array:
             fit = fit_room(signal, options)
             return fit if not fit.doubt and _helped(fit) >= fit.sources > 1 else None
-        if len(targets) == signal.channels and survey.found.movement < STILL:
+        if len(targets) == signal.channels and survey.cancelled.movement < STILL:
             return survey.confirmed(fit_room(signal, replace(options, sources=options.sources or len(sources))), signal)
     return None
 

@@ -49,7 +49,7 @@ def fit_tracks(signal: Signal, options: SeparationOptions, prepared: Prepared | 
     if fixed:
         fit = _on_all_channels(fixed, [distinct[place] for place in chosen], prepared, remix)
     elif survey:
-        leaks, tracks = survey.found.leaks, tuple(tuple(distinct[place] for place in group) for group in places)
+        leaks, tracks = survey.leaks, tuple(tuple(distinct[place] for place in group) for group in places)
         is_late = not (leaks and all(leak.is_near for leak in leaks.values()))
         model = Debleed(
             signal.rate, channels, options.limit_db, options.denoise, tracks, remix, thresholds_of(leaks), is_late
