@@ -17,6 +17,7 @@ from blindsep.dsp.arrays import TINY, Real, fast_length, power
 from blindsep.dsp.lbfgs import minimise
 
 WHITENING_TAPS = 32  # of the filter that the search starts from: enough for a voice's formants
+LOADING = 1e-10  # about the rounding of 16 bits, so that an empty treble can still be inverted
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,9 @@ def causal_infomax(
     real = np.concatenate([np.arange(len(piece) + len(gap)) < len(piece) for piece in pieces])
     size, count = fast_length(len(joined)), int(real.sum())
     spectrum = np.fft.rfft(joined / joined[real].std(), size)
-    whitening = np.fft.rfft(_whitening(np.fft.irfft(power(spectrum))[: min(taps, WHITENING_TAPS)] / count), 2 * taps)
+    whitening = _whitening(np.fft.irfft(power(spectrum))[: min(taps, WHITENING_TAPS)] / count)
+    start = np.pad(whitening, (0, taps - len(whitening)))
+    factors = np.fft.rfft([start, np.append(0, start[:0:-1])], 2 * taps)
 
     def filtered(weights: Real) -> Real:
         return np.fft.irfft(spectrum * np.fft.rfft(weights, size))[None, : len(real)][:, real]
@@ -72,11 +75,14 @@ def causal_infomax(
         return -float(np.log(abs(weights[0]) + TINY) + sigmoid.log_slope(u).mean()), gradient
 
     def precondition(gradient: Real) -> Real:
-        """The natural gradient at the whitening filter: without it, the faint bands of speech would learn slowly."""
-        relative = np.fft.irfft(np.fft.rfft(gradient[:-1], 2 * taps) * whitening.conj())[:taps]
-        return np.append(np.fft.irfft(np.fft.rfft(relative, 2 * taps) * whitening)[:taps], gradient[-1]) / 2
+        """Divides by the samples' covariance, or the faint bands of speech would learn slowly.
 
-    start = np.fft.irfft(whitening)[:taps]
+        By Gohberg and Semencul's formula its inverse is the difference of two squared filters.
+        """
+        relative = np.fft.irfft(np.fft.rfft(gradient[:-1], 2 * taps) * factors.conj())[:, :taps]
+        forward, backward = np.fft.irfft(np.fft.rfft(relative, 2 * taps) * factors)[:, :taps]
+        return np.append((forward - backward) / 2, gradient[-1] / 2)
+
     sigmoid = nonlinearity.adapted_to(filtered(start))
     point, losses, converged = minimise(objective, np.append(start, 0), precondition, iterations, tolerance)
     return CausalFilter(point[:-1] / filtered(point[:-1]).std(), tuple(-loss for loss in losses), converged)
@@ -85,6 +91,6 @@ def causal_infomax(
 def _whitening(correlation: Real) -> Real:
     """The prediction-error filter, scaled to give unit variance."""
     lags = np.arange(len(correlation))
-    column = np.linalg.inv(correlation[np.abs(lags[:, None] - lags)] + 1e-7 * np.eye(len(lags)))[0]
+    column = np.linalg.inv(correlation[np.abs(lags[:, None] - lags)] + LOADING * np.eye(len(lags)))[0]
     scaled: Real = column / np.sqrt(column[0])
     return scaled
