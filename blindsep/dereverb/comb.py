@@ -14,10 +14,11 @@ from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.models.echoes import Echo
 
-WINDOW_S, LOWEST_HZ = 0.032, 250
+WINDOW_S = 0.032  # long beside the delay, and too short to resolve a low voice's harmonics fully
+LOWEST_HZ = 250  # below, the spectrum is the pitch's
 BRIEFEST_S = 0.00055  # under this the notches are as far apart as a voice's formants
-STEP_S = 8e-6
-GAINS = np.array([-0.85, -0.55, 0.55, 0.85])
+STEP_S = 8e-6  # of the coarse search: it moves the highest notch by a twentieth of their spacing
+GAINS = np.array([-0.85, -0.55, 0.55, 0.85])  # of the coarse search
 DEEPEST = 0.93  # what lies deeper in a notch is noise
 EXPLAINED = 0.6  # of each half. Voices, rooms and music reach 0.4 by chance
 PARTS = 4  # in time. Each must have the comb, or it may belong to one talker alone
@@ -51,7 +52,7 @@ def _bins(stft: Stft, rate: int) -> Integers:
     return np.arange(stft.bins_under(LOWEST_HZ, rate), stft.bins_under(min(TOP_HZ, 0.43 * rate), rate))
 
 
-@lru_cache(1)
+@lru_cache(1)  # for all channels
 def _coarse_combs(stft: Stft, rate: int) -> tuple[Real, list[Real]]:
     delays = np.arange(BRIEFEST_S, SHORTEST_S, STEP_S) * rate
     return delays, _combs(stft, _bins(stft, rate), delays, GAINS)

@@ -23,6 +23,8 @@ from blindsep.models.base import check_array
 from blindsep.models.echoes import Echo, EchoFilter
 
 MOST_REFUSED = 3  # peaks that fail before the search gives up: each costs several transforms of all the samples
+UNMISTAKABLE = 30  # the prominence of a peak that is kept even if it raises the loss for now
+MOST_SETBACKS = 2  # of that kind. Real echoes cause one, and beeps one with every peak
 LEAST_GAIN = 0.05  # chance makes cepstral peaks of about this size
 NOISE_BIAS = 1.02  # the gated fit is the rougher one, so its gains must be clearly higher
 LOUDEST = 3.0  # past this the first arrival is a faint echo before the sound
@@ -125,8 +127,11 @@ def _from_first_arrival(echoes: Sequence[Echo]) -> tuple[Echo, ...]:
 
 
 def _grown(current: Hypothesis, cepstrum: Cepstrum | None, longest: int, most: int) -> Hypothesis:
-    """Adds echoes one by one, unrefined: a gain that is refined while other echoes remain goes astray."""
-    rate, refused = current.observation.rate, list[float]()
+    """Adds echoes one by one, from the cepstrum of what is left. The first such may be given.
+
+    They stay unrefined: a gain that is refined while other echoes remain goes astray.
+    """
+    rate, refused, likeliest, setbacks = current.observation.rate, list[float](), current, 0
     while len(current.echoes) < most and len(refused) < MOST_REFUSED:
         cepstrum = cepstrum or Cepstrum(current.dry, rate, longest)
         peaks = [peak for peak in cepstrum.peaks if peak.convincing or current.echoes]
@@ -136,21 +141,24 @@ def _grown(current: Hypothesis, cepstrum: Cepstrum | None, longest: int, most: i
         peak = next((p for p in peaks if all(abs(p.delay - delay) > reach for delay, reach in taken)), None)
         if peak is None:
             break
-        readings, handicaps = zip(*_readings(peak, cepstrum), strict=True)
+        candidates, handicaps = zip(*_candidates(peak, cepstrum), strict=True)
         base = current
-        if is_short(readings[:1], rate) and not is_short(current.echoes, rate):
+        if is_short(candidates[:1], rate) and not is_short(current.echoes, rate):
             base = Hypothesis(Observation(current.observation.samples, rate, BRIEF), current.echoes)
-        tried = spread(partial(base.swapped, len(base.echoes)), readings)
+        tried = spread(partial(base.swapped, len(base.echoes)), candidates)
         best = tried[np.add([each.loss for each in tried], handicaps).argmin()]
         # Undoing one of several echoes, or a loud one at a rough gain, can make things worse at first.
-        if best.loss < base.loss or (peak.prominence > 30 and len(peaks) > 1):
-            current, cepstrum = best, None
-        else:
+        is_setback = best.loss >= base.loss
+        if is_setback and (peak.prominence < UNMISTAKABLE or len(peaks) == 1):
             refused.append(peak.delay)
+        elif (setbacks := setbacks + is_setback) > MOST_SETBACKS:
+            return likeliest
+        else:
+            current, cepstrum, likeliest = best, None, likeliest if setbacks else best
     return current
 
 
-def _readings(peak: Peak, cepstrum: Cepstrum) -> Iterator[tuple[Echo, float]]:
+def _candidates(peak: Peak, cepstrum: Cepstrum) -> Iterator[tuple[Echo, float]]:
     """The echoes that would make this peak, each with the loss by which it must beat the plainest."""
     gain = np.clip([peak.gain], -0.95, 0.95)
     yield Echo(peak.delay, gain), 0.0

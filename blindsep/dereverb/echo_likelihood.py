@@ -11,7 +11,7 @@ from blindsep.dsp.lbfgs import Minimum, minimise
 from blindsep.models.echoes import Echo, reciprocal
 
 PADDING_S = 3  # the transforms are circular, so the inverse needs silence to ring out in
-LOUD_SHAPE_FINE = 4  # free taps that are louder than the sound in a narrow band would gain by flattening its tone
+LOUD_SHAPE_PENALTY = 4  # free taps that are louder than the sound in a narrow band would gain by flattening its tone
 SHARP = Analysis(window_s=0.032, above_noise=10)
 """Its low floor tells an echo from held notes."""
 BRIEF = Analysis(window_s=0.012, above_noise=3000)
@@ -76,12 +76,12 @@ class Hypothesis:
         self.single, self.repeating = observation.comb(echoes, False), observation.comb(echoes, True)
         self.spectrum = observation.spectrum
         self.log_gain = 0.0
-        self.fine = LOUD_SHAPE_FINE if any(len(echo.shape) > 1 for echo in echoes) else 1
+        self.penalty = LOUD_SHAPE_PENALTY if any(len(echo.shape) > 1 for echo in echoes) else 1
         if self.single is not None:
             # Scaled to a determinant of 1, no filter gains by being quiet. Only a loud echo makes the scale differ.
             self.log_gain = max(0.0, float(np.log(power(self.single) + 1e-6).mean()) / 2)
             self.undo = reciprocal(self.single)
-            self.spectrum = self.spectrum * self.undo * float(np.exp(self.fine * self.log_gain))
+            self.spectrum = self.spectrum * self.undo * float(np.exp(self.penalty * self.log_gain))
         if self.repeating is not None:
             self.spectrum = self.spectrum * self.repeating
         self.dry = observation.restore(self.spectrum)[: len(observation.samples)] if echoes else observation.samples
@@ -110,7 +110,7 @@ class Hypothesis:
         cross = self.observation.transform(score) * self.spectrum.conj() * -self.observation.size
         slopes = {}
         if self.single is not None:
-            determinant = self.fine * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
+            determinant = self.penalty * float(score @ self.dry[: len(score)]) if self.log_gain > 1e-3 else 0.0
             slopes[False] = (cross + determinant) * self.undo.conj()
         if self.repeating is not None:
             slopes[True] = cross * reciprocal(self.repeating).conj()

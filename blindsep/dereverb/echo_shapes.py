@@ -69,7 +69,7 @@ def _merged(current: Hypothesis, members: Sequence[Echo], centre: int, reach: in
     wide = Echo(centre, shape, all(echo.repeats for echo in members))
     chance = TAP_PRICE * len(shape) / len(current.dry)
     gradient = current.gradient(wide)
-    if gradient @ current.preconditioner(wide)(gradient) < (PRICE + chance) / 4:  # one step's promise costs nothing
+    if gradient @ current.preconditioner(wide)(gradient) < (PRICE + chance) / 4:  # the gain of one step, foreseen
         return current
     others = [echo for echo in current.echoes if not any(echo is member for member in members[1:])]
     merged = Hypothesis(current.observation, [wide if echo is members[0] else echo for echo in others]).refined(steps)

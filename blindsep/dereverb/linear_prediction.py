@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from blindsep.dsp.arrays import SILENT_POWER, Complex, Integers, Mask, Real
 from blindsep.dsp.parallel import slices, spread
 
-CACHED_VALUES = 2**19  # bins are solved in groups of this size, which stay in the processor's cache
+CACHED_VALUES = 2**20  # bins are solved in groups of this size: smaller ones cost calls, and larger ones the cache
 LOADING = 1e-5  # keeps doubled channels solvable in single precision
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from blindsep.dereverb.late import suppress_room
 from blindsep.dsp.arrays import TINY, Real, decibels, quantile
 from blindsep.dsp.offset import notable_offsets
-from blindsep.dsp.parallel import spread
-from blindsep.dsp.signal import Samples, Signal, Span
+from blindsep.dsp.parallel import slices, spread_lazily
+from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
 from blindsep.models.segmented import Cleaned, InPlace
 
@@ -25,6 +25,19 @@ class Pauses(NamedTuple):
     """The median fall of one segment's quietest moments."""
 
 
+class _Held(Signal):
+    """A signal of which one stretch is at hand, so that earlier stages need not compute that again."""
+
+    def __init__(self, signal: Signal, samples: Real, start: int) -> None:
+        self.signal, self.samples, self.start = signal, samples, start
+        self.rate, self.channels, self.length = signal.rate, signal.channels, signal.length
+
+    def _within(self, start: int, stop: int) -> Real:
+        first, last = (min(max(start, end), stop) for end in (self.start, self.start + self.samples.shape[1]))
+        held = self.samples[:, first - self.start : last - self.start]
+        return np.concatenate([self.signal.read(start, first), held, self.signal.read(last, stop)], axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Dried(InPlace):
     prediction: Model
@@ -36,39 +49,33 @@ class Dried(InPlace):
         super().__post_init__()
 
     def clean(self, signal: Signal, heard: Real, start: int) -> Cleaned:
-        samples = self._predicted(signal, heard, start)
-        removed, offsets = heard - samples, notable_offsets(heard.mean(1), heard[:, ::7].std(1))[:, None]
-        heard, samples = (heard - offsets, samples - offsets) if offsets.any() else (heard, samples)
-        is_wet = np.vecdot(removed, removed) > ROUNDING * np.vecdot(heard, heard)
+        predicted, samples = self.prediction.applied_to(_Held(signal, heard, start)), np.empty_like(heard, order="C")
+        changes = np.zeros(len(heard))
+        for part in slices(heard.shape[1], predicted.block_size):
+            samples[:, part] = predicted.read(start + part.start, start + part.stop)
+            removed = heard[:, part] - samples[:, part]
+            changes += np.vecdot(removed, removed)
+        is_wet = changes > ROUNDING * np.vecdot(heard, heard)
+        np.copyto(samples, heard, where=~is_wet[:, None])  # or rounding would count as a change that leaves no error
+        offsets = notable_offsets(heard.mean(1), heard[:, ::7].std(1))[:, None]
         headroom = HEADROOM[bool(is_wet.sum() > 1)]
 
         def suppress(channel: int) -> float:
-            taken = removed[channel] if is_wet[channel] and is_wet.sum() <= MOST_MICROPHONES else None
-            if taken is None and not (self.denoise and heard[channel].any()):
+            taken = heard[channel] - samples[channel] if is_wet[channel] and is_wet.sum() <= MOST_MICROPHONES else None
+            if taken is None and not (self.denoise and np.ptp(heard[channel])):
                 return 0
-            samples[channel], error = suppress_room(
-                samples[channel],
-                self.rate,
-                taken,
-                limit_db=self.limit_db,
-                denoise=self.denoise,
-                headroom=headroom,
+            centred = samples[channel] - offsets[channel]
+            cleaned, error = suppress_room(
+                centred, self.rate, taken, limit_db=self.limit_db, denoise=self.denoise, headroom=headroom
             )
+            np.add(cleaned, offsets[channel], out=samples[channel])
             return error
 
-        errors = np.array(spread(suppress, range(len(heard))))
-        findings = self._pauses(heard, samples) if self.denoise else ()
-        samples += offsets
-        return Cleaned(samples, errors, findings)
+        errors = np.array(list(spread_lazily(suppress, range(len(heard)), len(heard))))
+        return Cleaned(samples, errors, self._pauses(heard, samples, offsets) if self.denoise else ())
 
-    def _predicted(self, signal: Signal, heard: Real, start: int) -> Real:
-        """The filter's output. Only its margins are read again, since earlier stages would have to compute them."""
-        first, stop = start - self.prediction.reach, start + heard.shape[1]
-        parts = signal.read(first, start), heard, signal.read(stop, stop + self.prediction.lookahead)
-        held = Span(Samples(np.concatenate(parts, axis=1), signal.rate), -first, signal.length - first)
-        return self.prediction.applied_to(held).read(start, stop).astype(heard.dtype)
-
-    def _pauses(self, heard: Real, cleaned: Real) -> tuple[Pauses, ...]:
+    def _pauses(self, heard: Real, cleaned: Real, offsets: Real) -> tuple[Pauses, ...]:
+        heard, cleaned = (heard - offsets, cleaned - offsets) if offsets.any() else (heard, cleaned)
         size = min(round(BLOCK_S * self.rate), heard.shape[1])
         blocks = (each[:, : each.shape[1] // size * size].reshape(len(each), -1, size) for each in (heard, cleaned))
         before, after = (np.vecdot(each, each).sum(0) for each in blocks)

@@ -9,11 +9,11 @@ from blindsep.dsp.arrays import SILENT_POWER, SMALL, Integers, Real, power, quan
 from blindsep.dsp.smoothing import moving_mean
 from blindsep.dsp.stft import Stft
 
-WINDOW_S, HOP_S = 0.064, 0.016
+WINDOW_S, HOP_S = 0.064, 0.016  # parts the harmonics of a low note, and places an onset
 HARMONICS = slice(8, 160)  # from 125 to 2500 Hz
-OCTAVES = 2, 8, 16, 32, 64, 128
+OCTAVES = 2, 8, 16, 32, 64, 128  # the first bins of the bands in which onsets are found
 HELD_S = 0.16  # a vowel's pitch has moved on by then, even with a room's tail on it
-SHORTEST_BEAT_S, LONGEST_BEAT_S = 0.23, 3
+SHORTEST_BEAT_S, LONGEST_BEAT_S = 0.23, 3  # syllables come sooner, and a slow bar is no longer
 CHANCE_BEAT = 0.35  # in one second of talk. It falls with the square root of the length
 LENGTHS_S, MOST_REPETITION = (3, 11), (0.3, 0.56)
 """Talk reaches 0.54 in a hall, and nearly all music is over 0.65. A short clip shows no beat, so it gets the benefit of

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from blindsep.choices import DECONVOLUTION_METHODS
 from blindsep.dereverb.cepstrum import SHORTEST_S
 from blindsep.errors import OptionError
@@ -18,6 +20,8 @@ from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
 from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
 from blindsep.pipeline.deconvolution.restore import Restoring, restore
+
+REUSED_BYTES = 2**24  # once glibc has freed a block this large it reuses smaller ones, which saves a tenth of the time
 
 
 @one_blas_thread()
@@ -55,6 +59,7 @@ def deconvolve(
         describe = partial(describe_deconvolution, seconds=engine.memory_s)
         return run_live(audio, output, lambda stream: (*engine.begin(stream.channels, stream.rate), describe))
 
+    np.empty(REUSED_BYTES, np.uint8)
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
     delivery.check_holds(recording, recording.channels, recording.encoding)

@@ -11,7 +11,7 @@ from blindsep.pipeline.deconvolution.choose import LOWEST_RATE
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged
 from blindsep.words import counted, describe_hum
 
-AUDIBLE_DB = 1.0
+AUDIBLE_DB = 1.0  # about the least change of level that is heard
 MOST_NAMED = 8  # echoes on one line
 REASONS = {
     Unchanged.TOO_SHORT: "too short to learn from",
@@ -21,7 +21,7 @@ REASONS = {
     Unchanged.NO_ECHO_OR_ROOM: "no echo or reverberation found",
     Unchanged.ECHO_TOO_LOUD_TO_STREAM: "the echo is too loud",
 }
-MUSIC = "this sounds like music, whose notes look like reverberation, so none was removed; --method room insists"
+MUSIC = "this may be music, whose notes look like reverberation, so none was removed; --method room insists"
 LOUD_ECHO = "an echo louder than the sound can be removed only from a whole recording, without --live"
 
 

@@ -45,15 +45,10 @@ class Echo(NamedTuple):
         return whole + np.arange(len(taps)) - len(taps) // 2, taps
 
 
-def _comb(echoes: Sequence[Echo], repeats: bool, size: int) -> Complex | None:
-    """The spectrum of B (single echoes) or A (repeating ones) in `heard = (B / A) dry`; None where it is 1."""
-    chosen = [echo for echo in echoes if echo.repeats == repeats]
-    if not chosen:
-        return None
-    impulse = np.zeros(size, np.float32)
-    impulse[0] = 1
-    for echo in chosen:
-        lags, taps = echo.kernel()
+def _comb(echoes: Sequence[Echo], repeats: bool, size: int) -> Complex:
+    """The spectrum of B (single echoes) or A (repeating ones) in `heard = (B / A) dry`."""
+    impulse = np.eye(1, size, dtype=np.float32)[0]
+    for lags, taps in (echo.kernel() for echo in echoes if echo.repeats == repeats):
         np.add.at(impulse, lags % size, -taps if repeats else taps)
     return np.fft.rfft(impulse * np.float32(size**0.5), norm="ortho")
 
@@ -116,9 +111,10 @@ class EchoFilter(Model):
         span = int(self.delays.max()) + max(map(len, self.shapes)) + 4 * SINC_REACH
         size = fast_length(max(4 * span, min(16 * span, LONGEST_INVERSE)))
         while True:
-            single, repeating = _comb(echoes, False, size), _comb(echoes, True, size)
-            spectrum = (1 if single is None else reciprocal(single)) * (1 if repeating is None else repeating)
-            taps = np.fft.fftshift(np.fft.irfft(np.asarray(spectrum), size))
+            spectrum = reciprocal(_comb(echoes, False, size))
+            if any(self.repeats):
+                spectrum *= _comb(echoes, True, size)
+            taps = np.fft.fftshift(np.fft.irfft(spectrum, size))
             energy = np.cumsum(taps.astype(float) ** 2)
             first, last = np.searchsorted(energy, energy[-1] * np.array([NEGLIGIBLE, 1 - NEGLIGIBLE])).tolist()
             if (first > span and last < size - span) or 2 * size > LONGEST_INVERSE:

@@ -11,7 +11,7 @@ from blindsep.suppression.hum import find_hum
 from blindsep.suppression.hum_model import CancelledHum, Dehum
 
 LOOKS, LOOK_S = 3, 15  # hum stays for minutes, and shows within seconds
-LOWEST_RATE = 4000  # a lower one is not sound
+LOWEST_RATE = 4000  # a lower one holds too few harmonics
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,12 @@ MAINS_HZ = 50, 60
 DEVIATIONS_HZ = np.linspace(-0.5, 0.5, 101)  # a generator strays this far, and the grid a fifth of it
 SEARCHED = 20  # harmonics. A higher one may stray out of its bin
 TRACKED = 40  # harmonics, from which φ is followed. Hum has some of these
-TOP = 0.45  # of the rate
-SEARCH_FRAMES, QUICK_FRAMES, STEADY_FRAMES = 81, 27, 243  # about 2, 0.6 and 6 s
+TOP = 0.45  # of the rate: a resampler's filter starts there
+SEARCH_FRAMES, QUICK_FRAMES, STEADY_FRAMES = (
+    81,
+    27,
+    243,
+)  # 2 s find the pitch, 0.6 s follow its wander, and 6 s span a sentence
 SEARCH_POINTS = 2048  # of a transform across frames: 0.02 Hz apart
 OVERLAP = 2.0  # frames that tell as much as one independent frame
 CHANCE = 12.0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from nara_wpe.wpe import wpe_v8
-from scipy.signal import fftconvolve
+from scipy.signal import fftconvolve, lfilter
 
 from blindsep.bss import SourceModel, Stft
 from blindsep.dereverb import wpe
@@ -34,3 +34,12 @@ def test_the_taps_in_time_dry_a_room_as_the_filters_in_each_bin_do():
     in_time = heard - fftconvolve(found.as_taps(stft), heard[None], axes=2).sum(1)[:, : heard.shape[1]]
     assert min(si_sdr(dry[0], early[0]) for dry in (by_bin, in_time)) > si_sdr(heard[0], early[0]) + 6
     assert found.converged and not wpe(stft.spectra(heard), iterations=1).converged
+
+
+def test_fewer_frames_and_taps_for_each_bin_find_a_known_filter():
+    dry = noise(2, 1, 4000)
+    heard = lfilter([1], [1, 0, -0.5j, 0.2], dry).astype(np.complex64)
+    options = {"delay": 2, "source_model": SourceModel(frames=243), "shrinkage": 0, "enough_frames": 100}
+    found = wpe(heard, taps=np.array([4, 2]), **options)
+    assert found.filters[:, 0, 0] == pytest.approx(np.array([[0.5j, -0.2, 0, 0]] * 2), abs=0.07)
+    assert snr(found.spectra.real, dry.real) > 20

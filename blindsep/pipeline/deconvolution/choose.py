@@ -46,6 +46,7 @@ def fit_deconvolution(
 
 
 def obstacle(signal: Signal, causal_taps: int | None = None) -> Unchanged | None:
+    """Why nothing can be learnt from the signal, if so."""
     if signal.seconds < SHORTEST_S or signal.length < 4 * (causal_taps or 0):
         return Unchanged.TOO_SHORT
     if signal.rate < LOWEST_RATE and not causal_taps:
@@ -73,7 +74,7 @@ def room(signal: Signal, overview: Overview, forced: bool) -> Deconvolution:
 
 
 def joined(stages: Sequence[Deconvolution]) -> Deconvolution:
-    """One after another, with the findings of all."""
+    """The stages' filters one after another, with the findings of all."""
     if not (used := [stage for stage in stages if not stage.unchanged]):
         return stages[-1]
     iterated = [stage for stage in used if stage.converged is not None]

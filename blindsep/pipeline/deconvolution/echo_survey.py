@@ -8,6 +8,7 @@ import numpy as np
 from blindsep.dereverb.cepstrum import SHORTEST_S, Cepstrum, Peak
 from blindsep.dereverb.echo_estimation import EchoEstimate, estimate_echoes
 from blindsep.dereverb.echo_shapes import gain_of
+from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.echoes import Echo
@@ -16,7 +17,8 @@ from blindsep.pipeline.deconvolution.overview import spread_few
 WINDOW_S = 5  # holds an echo of the default 2 s, and is short enough to place one that comes and goes
 FITTED_S = 16  # bounds the cost of one estimate
 MOST_PATHS = 24  # each is tried on the whole recording
-MANY_WINDOWS, GLANCE = 36, 3  # over three minutes, the rest are read only if one of every third has a peak
+MANY_WINDOWS, GLANCE = 36, 3  # past three minutes, every third window is read first, and the rest only after a peak
+ALIKE = 0.6  # a window whose peak is this part of another's has the same echo, with a pause in it
 
 
 class Window(NamedTuple):
@@ -41,33 +43,37 @@ class EchoPath(NamedTuple):
         return self.estimate.echoes
 
 
-def survey_echoes(signal: Signal, longest: int) -> list[list[EchoPath]]:
+def survey_echoes(narrow: Narrowed, longest: int) -> list[list[EchoPath]]:
     """Each channel's echo paths, with delays of up to `longest` samples."""
 
     def look(part: slice) -> list[Window]:
         return [
-            Window(part.start, part.stop, float(row.std(dtype=float)), Cepstrum(row, signal.rate, longest).peaks[:4])
-            for row in signal.read(part.start, part.stop)
+            Window(part.start, part.stop, float(row.std(dtype=float)), Cepstrum(row, narrow.rate, longest).peaks[:4])
+            for row in narrow.read(part.start, part.stop)
         ]
 
-    parts = slices(signal.length, max(WINDOW_S * signal.rate, 5 * longest // 2))
+    parts = slices(narrow.length, max(WINDOW_S * narrow.rate, 5 * longest // 2))
     seen = dict(zip(range(0, len(parts), GLANCE), spread(look, parts[::GLANCE]), strict=True))
-    if len(parts) > MANY_WINDOWS and not any(
-        p.convincing for own in seen.values() for window in own for p in window.peaks
-    ):
-        return [[] for _ in range(signal.channels)]
+    peaks = (peak for windows in seen.values() for window in windows for peak in window.peaks)
+    if len(parts) > MANY_WINDOWS and not any(peak.convincing for peak in peaks):
+        return [[] for _ in range(narrow.channels)]
     by_time = spread(lambda index: seen.get(index) or look(parts[index]), range(len(parts)))
-    return spread_few(
-        lambda channel: _paths(Channels(signal, [channel]), [windows[channel] for windows in by_time], longest),
-        range(signal.channels),
-    )
+    by_channel = list(zip(*by_time, strict=True))
+    return spread_few(lambda k: _paths(one_channel(narrow, k), by_channel[k], longest), range(narrow.channels))
+
+
+def one_channel(narrow: Narrowed, channel: int) -> Narrowed:
+    """Without the cost of narrowing the others."""
+    return Narrowed(Channels(narrow.signal, [channel]))
 
 
 def fitted_length(rate: int, longest: int) -> int:
+    """The samples for one estimate: several times the longest delay."""
     return max(FITTED_S * rate, 5 * longest)
 
 
 def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[EchoPath]:
+    """Fits the run of windows round each convincing peak that no path explains yet, the most prominent first."""
     rate, paths, refused = channel.rate, list[EchoPath](), list[float]()
     count = fitted_length(rate, longest) // windows[0].stop
 
@@ -85,7 +91,7 @@ def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[Ech
             break
         if _explained(window, paths, rate) or any(abs(peak.delay - delay) < 1 for delay in refused):
             continue
-        alike = [other.size_at(peak.delay, rate) > 0.6 * abs(peak.gain) for other in windows]
+        alike = [other.size_at(peak.delay, rate) > ALIKE * abs(peak.gain) for other in windows]
         if (run := _run_around(seed, alike, count)) in tried:
             continue
         tried.append(run)
@@ -103,6 +109,7 @@ def _paths(channel: Signal, windows: Sequence[Window], longest: int) -> list[Ech
 
 
 def _run_around(seed: int, alike: Sequence[bool], count: int) -> range:
+    """Up to `count` neighbouring windows that are alike."""
     first = last = seed
     while last - first + 1 < count and first > 0 and alike[first - 1]:
         first -= 1
@@ -115,13 +122,14 @@ def _explained(window: Window, paths: Sequence[EchoPath], rate: int) -> bool:
     """Whether a known echo makes one of the window's highest peaks, at about its own size."""
     highest = abs(window.peaks[0].gain)
     return any(
-        0.7 * highest < window.size_at(echo.peak, rate) < 1.5 * gain_of(echo, rate) and _in_step(window, echo)
+        0.7 * highest < window.size_at(echo.peak, rate) < 1.5 * gain_of(echo, rate) and _has_delay(window, echo)
         for path in paths
         for echo in path.echoes
     )
 
 
-def _in_step(window: Window, echo: Echo) -> bool:
+def _has_delay(window: Window, echo: Echo) -> bool:
+    """To within a sample, which an echo that drifts soon leaves."""
     return any(abs(peak.delay - echo.delay) < 0.5 + len(echo.shape) / 2 for peak in window.peaks)
 
 

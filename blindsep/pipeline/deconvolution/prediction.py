@@ -14,7 +14,7 @@ from blindsep.dsp.stft import Stft
 
 TOP_HZ = 8000  # above, a room dies quickly, and a sway of 5 mm changes it
 FRAMES_PER_TAP = 6  # with fewer frames for each unknown, prediction would fit the source as well as the room
-ENOUGH_FRAMES = 12  # for each unknown: the frames in between would add under 0.05 dB
+ENOUGH_FRAMES = 10  # for each unknown: the frames in between would add under 0.05 dB
 SPAN_HZ, SPAN_SHARES = (2000, 8000), (1, 0.4)  # air and walls absorb the treble, so less of its past predicts
 DIGITAL_SILENCE = 1e-10  # of the mean frame's power
 
@@ -29,7 +29,7 @@ class WpeSettings(NamedTuple):
 
     @classmethod
     def suiting(cls, microphones: int) -> "WpeSettings":
-        """More microphones need less of the past."""
+        """More microphones need less of the past. The figures were tuned on measured rooms."""
         if microphones == 1:
             return cls(0.012, 4, 0.72, (3e-2, 1e-2, 1e-4, 1e-5))
         if microphones == 2:

@@ -20,12 +20,12 @@ from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.echo_survey import EchoPath
 
-SLOT_S = 0.064
-BLOCK_SLOTS = 320
-FADE_S = 0.02
-ROOM_RATE = 8000
-# What a change must earn, in slots of typical evidence. A short echo's comes and goes with the voice's pitch.
-STEADY_COST, FITFUL_COST = 8, 20
+SLOT_S = 0.064  # shorter than a syllable
+BLOCK_SLOTS = 320  # 20 s: long enough to show the noise's level, which is estimated in each block
+FADE_S = 0.02  # hides the click of a change
+ROOM_RATE = 8000  # a room shows below 4 kHz
+STEADY_COST, SHORT_COST = 8, 20
+"""What a change must earn, in slots of typical evidence. A short echo's comes and goes with the voice's pitch."""
 
 
 class Turn(NamedTuple):
@@ -37,7 +37,7 @@ class Turn(NamedTuple):
 
 def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list[Turn]]:
     """For each channel, the turns of its paths from start to end. The recording is read once for all."""
-    inverses = [[_level(model.inverse) for path in own if (model := path.estimate.filter)] for own in paths]
+    inverses = [[_normalised(model.inverse) for path in own if (model := path.estimate.filter)] for own in paths]
     before = max(inverse.reach - inverse.lead for own in inverses for inverse in own)
     after = max(inverse.lead for own in inverses for inverse in own)
     rate, slot = signal.rate, _slot(signal.rate)
@@ -60,7 +60,7 @@ def echo_turns(signal: Signal, paths: Sequence[Sequence[EchoPath]]) -> list[list
         gains = np.concatenate([block[channel] for block in blocks], axis=1)
         cost = max(
             _typical(row[path.start // slot : path.stop // slot])
-            * (FITFUL_COST if is_short(path.echoes, rate) else STEADY_COST)
+            * (SHORT_COST if is_short(path.echoes, rate) else STEADY_COST)
             for row, path in zip(gains, paths[channel], strict=True)
         )
         return _turns(gains, cost, max(map(_needed_ahead, inverses[channel])), signal)
@@ -137,11 +137,12 @@ def _turns(gains: Real, cost: float, needed_ahead: int, signal: Signal) -> list[
 
 
 def _needed_ahead(inverse: Taps) -> int:
+    """How far the filter looks ahead, but for taps that are 30 dB down."""
     energy = np.cumsum(inverse.taps.ravel() ** 2)
     return max(0, inverse.lead - int(np.searchsorted(energy, 1e-3 * energy[-1])))
 
 
-def _level(inverse: Taps) -> Taps:
+def _normalised(inverse: Taps) -> Taps:
     """Scaled to a determinant of 1, so that it gains nothing by being quiet."""
     log_gain = np.log(power(np.fft.rfft(inverse.taps, 1 << (2 * inverse.reach + 1).bit_length())) + 1e-12).mean() / 2
     return Taps(inverse.taps * np.exp(-log_gain), inverse.lead)

@@ -18,11 +18,14 @@ from blindsep.dsp.signal import Signal
 from blindsep.pipeline.deconvolution.choose import exact_echoes, joined, obstacle, room
 from blindsep.pipeline.deconvolution.overview import Overview
 from blindsep.pipeline.deconvolution.result import Deconvolution, FoundEcho, Unchanged, untouched
+from blindsep.pipeline.mains import without_hum
 
-SURVEY_RATE, STRETCH_S = 8000, 15  # a stretch holds a turn of each talker
+SURVEY_RATE = 8000  # the trial of the canceller works below 4 kHz
+STRETCH_S = 15  # holds a turn of each talker
 SURVEY_S = 30, 90  # a tenth of the recording, within these
 TURN_S = 20  # an echo that comes and goes this quickly follows a talker
-ONE_ECHO_S, FAINT_DB = 0.1, 6  # the canceller follows one echo, with what comes this soon after it
+ONE_ECHO_S = 0.1  # the canceller follows one echo, with what comes this soon after it
+FAINT_DB = 6  # an echo this far under the loudest does not count as a second one
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,8 @@ def restore(signal: Signal, options: Restoring, progress: Progress | None = None
     if reason := obstacle(signal):
         return untouched(signal.channels, reason), signal
     overview, stages = Overview.of(signal), list[Deconvolution]()
-    if options.denoise:
-        from blindsep.pipeline.mains import without_hum
-
-        if hum := without_hum(signal):
-            stages, signal = [Deconvolution(hum.model, hum_hz=hum.hertz, hum_db=hum.level_db)], hum.signal
+    if options.denoise and (hum := without_hum(signal)):
+        stages, signal = [Deconvolution(hum.model, hum_hz=hum.hertz, hum_db=hum.level_db)], hum.signal
     if options.method != "room":
         stage, signal = _without_echoes(signal, overview, options, progress)
         stages.append(stage)
@@ -84,8 +84,8 @@ def _is_untidy(signal: Signal, rest: Signal, exact: Sequence[FoundEcho], longest
     are_several = sum(span_s > 0.9 * signal.seconds for span_s in spans_s) > 2 * signal.channels
     if exact and (are_several or min(delays_s) < SHORTEST_S or max(delays_s) - min(delays_s) > ONE_ECHO_S):
         return False
-    is_fitful = len(spans_s) > 2 * signal.channels and median(spans_s) < min(TURN_S, signal.seconds / 3)
-    narrow = Narrowed(signal if is_fitful else rest, SURVEY_RATE)
+    comes_and_goes = len(spans_s) > 2 * signal.channels and median(spans_s) < min(TURN_S, signal.seconds / 3)
+    narrow = Narrowed(signal if comes_and_goes else rest, SURVEY_RATE)
 
     def shows_one(stretch: tuple[int, int]) -> bool:
         rows = narrow.read(*(end // narrow.factor for end in stretch))

@@ -6,10 +6,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from blindsep.dsp.arrays import decibels, power
+from blindsep.dsp.arrays import Real, decibels, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
-from blindsep.dsp.parallel import slices, spread
+from blindsep.dsp.parallel import slices
 from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Channels, Samples, Signal, Span, Spliced
 from blindsep.models.compound import side_by_side
@@ -68,14 +68,15 @@ def _fit_group(signal: Signal, scattered: Stretches, forced: bool) -> Deconvolut
 
 
 def _one_run(signal: Signal, scattered: Stretches) -> Stretches:
-    """As much sound, but in one piece. A filter that is fitted to several places suits none of them."""
+    """As much sound, but in one piece: a filter that is fitted to several places suits none of them."""
     length = min(signal.length, FITTED_S * signal.rate)
     start = min(scattered[len(scattered) // 2][0], signal.length - length)
     return [(start, start + length)]
 
 
 def _to_refit(signal: Signal, turns: Sequence[Turn], first: Stretches) -> Iterator[Stretches]:
-    """Where the first filter holds, since the other parts have drawn it off; and where none does, longest first."""
+    """The stretches for further fits: the part of the `first` in which its filter holds, since the rest has spoilt
+    that fit; and then the turns with no filter, longest first."""
     shared = [(max(a, turn.start), min(b, turn.stop)) for a, b in first for turn in turns if turn.choice == 0]
     if len(turns) > 1 and (inside := [(start, stop) for start, stop in shared if stop - start > 2 * signal.rate]):
         yield inside
@@ -92,35 +93,35 @@ def _fit_stretches(signal: Signal, stretches: Stretches, forced: bool) -> tuple[
     distinct = redundancy.distinct
     if not distinct:
         return _left_alone(signal, NO_ROOM_DB), 0
-    least_db = LEAST_LATE_DB[len(distinct) > 1]
+    beside_db = LEAST_LATE_DB[len(distinct) > 1] - BESIDE_A_ROOM_DB
     judged = choose_stretches(heard, JUDGED_S, JUDGED_S / 3)
-    each = spread_few(
-        lambda channel: late_db_of(Channels(heard, [channel]), judged, least_db - BESIDE_A_ROOM_DB), distinct
-    )
+    each = spread_few(lambda channel: late_db_of(Channels(heard, [channel]), judged, beside_db), distinct)
     clearest, late_db = distinct[int(np.argmax(each))], max(each)
-    wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > least_db - BESIDE_A_ROOM_DB]
+    wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > beside_db]
+    least_db = LEAST_LATE_DB[len(wet) > 1]
     if not forced and (late_db < least_db or _is_only_hum(Channels(heard, [clearest]), pieces, least_db)):
         return _left_alone(signal, late_db), clearest
     if not forced and Repetition.of(heard.samples[clearest], heard.rate).is_music:
         return replace(_left_alone(signal, late_db), is_music=True), clearest
+    rebuild = redundancy.rebuild[:, [distinct.index(channel) for channel in wet]]
+    return replace(_fit_wpe(heard, pieces, wet, rebuild), late_db=late_db), clearest
 
+
+def _fit_wpe(heard: Signal, pieces: Stretches, wet: Sequence[int], rebuild: Real) -> Deconvolution:
+    """Dries the `wet` channels. `rebuild` is (channel, wet channel), and gives each copy its original's filter."""
     frames = WpeFrames.of(Channels(heard, wet), pieces, WpeSettings.suiting(len(wet)))
-    if frames.prediction.usable.sum() < FRAMES_PER_TAP / 2 * frames.prediction.taps * len(wet):
-        return _left_alone(signal, late_db), clearest  # nearly all is digital silence
+    prediction = frames.prediction
+    if prediction.usable.sum() < FRAMES_PER_TAP / 2 * prediction.taps * len(wet):  # nearly all is digital silence
+        return untouched(heard.channels, Unchanged.TOO_SHORT)
     learnt = frames.dereverberate()
     late = learnt.as_taps(frames.stft)
-    taps = np.zeros((signal.channels, signal.channels, late.shape[2]), np.float32)
-    taps[:, wet] = -np.tensordot(redundancy.rebuild[:, [distinct.index(k) for k in wet]].astype(np.float32), late, 1)
-    taps[..., 0] = np.eye(signal.channels)
-    removed, left = (
-        power(each).sum((0, 1)) @ frames.prediction.usable
-        for each in (frames.prediction.spectra - learnt.spectra, learnt.spectra)
-    )
+    taps = np.zeros((heard.channels, heard.channels, late.shape[2]), np.float32)
+    taps[:, wet] = -np.tensordot(rebuild.astype(np.float32), late, 1)
+    taps[..., 0] = np.eye(heard.channels)
+    dry = learnt.spectra
+    removed, left = (power(each).sum((0, 1)) @ prediction.usable for each in (prediction.spectra - dry, dry))
     removed_db = decibels(removed / left)
-    fit = Deconvolution(
-        Taps(taps), learnt.objective, learnt.converged, dereverberated=True, late_db=late_db, removed_db=removed_db
-    )
-    return fit, clearest
+    return Deconvolution(Taps(taps), learnt.objective, learnt.converged, dereverberated=True, removed_db=removed_db)
 
 
 def _read(signal: Signal, stretches: Stretches) -> tuple[Samples, Stretches]:
@@ -128,13 +129,8 @@ def _read(signal: Signal, stretches: Stretches) -> tuple[Samples, Stretches]:
     pieces = list(pairwise(accumulate((stop - start for start, stop in stretches), initial=0)))
     moves = [(*stretch, place) for stretch, (place, _) in zip(stretches, pieces, strict=True)]
     spliced = Spliced(signal, moves, pieces[-1][1])
-    samples = np.empty((signal.channels, spliced.length), np.float32)
-
-    def fill(part: slice) -> None:
-        samples[:, part] = spliced.read(part.start, part.stop)
-
-    spread(fill, slices(spliced.length, spliced.block_size // 2))
-    return Samples(samples, signal.rate), pieces
+    blocks = list(spliced.blocks(spliced.block_size // 2))  # so that one channel still takes two cores
+    return Samples(np.concatenate(blocks, axis=1, dtype=np.float32), signal.rate), pieces
 
 
 def _is_only_hum(channel: Signal, pieces: Stretches, least_db: float) -> bool:

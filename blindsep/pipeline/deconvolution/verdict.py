@@ -16,14 +16,14 @@ from blindsep.dsp.arrays import decibels
 from blindsep.dsp.signal import Signal
 from blindsep.pipeline.deconvolution.prediction import WpeFrames, WpeSettings
 
-PROBE = WpeSettings(hop_s=0.012, overlap=2, span_s=0.075, floors=(1e-4,))
-TOP_HZ, RUMBLE_BINS = 4000, 3
-FOLD_FRAMES = 32
-SHORTEST_S = 2.5
+PROBE = WpeSettings(hop_s=0.012, overlap=2, span_s=0.075, floors=(1e-4,))  # few taps, so that seconds will do
+TOP_HZ, RUMBLE_BINS = 4000, 3  # the band in which a voice stands above the noise
+FOLD_FRAMES = 32  # long beside the filter, so that the two halves share few frames
+SHORTEST_S = 2.5  # of sound. In less, chance gains as much as a room
 LEAST_ASYMMETRY_DB, LEAST_ASYMMETRY = 0.05, 0.25
 """The likelihood that is gained only forward in time, and its part of the whole."""
 MOST_GAIN_DB = 1.5  # twice what talk gains in any measured room. A synthesiser's notes gain more
-NO_ROOM_DB = -100.0
+NO_ROOM_DB = -100.0  # finite, for JSON
 
 
 class Trial(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 import soxr
 
+import blindsep
 from blindsep.dsp.signal import Samples
 from blindsep.jobs.deconvolve_wording import describe_deconvolution
 from blindsep.pipeline.deconvolution.choose import fit_deconvolution
@@ -37,6 +38,12 @@ def deconvolved(audio, rate=RATE, **options):
     signal = Samples(np.atleast_2d(audio).astype(np.float32), rate)
     fit = fit_deconvolution(signal, **options)
     return fit.model.applied_to(signal).whole().astype(float), describe_deconvolution(fit, signal.seconds)
+
+
+def restored(heard, rate=RATE, **options):
+    """The first channel after the whole job, and its result."""
+    result = blindsep.deconvolve(np.atleast_2d(heard).astype(np.float32), rate=rate, **options)
+    return result.audio[0].astype(float), result
 
 
 def delays(found, channel=1):

@@ -48,6 +48,7 @@ HARMLESS = {
     "a drum machine": drum_machine,
     "a loop": lambda: np.tile(voices(1, 0.7), 12),
     "a tone": lambda: np.sin(2 * np.pi * 440 * TIME),
+    "beeps": lambda: np.sin(2 * np.pi * 697 * TIME) * (TIME % 0.73 < 0.2),
     "a square wave": lambda: np.sign(np.sin(2 * np.pi * 100 * TIME + 0.1)),
     "a sweep": lambda: np.sin(2 * np.pi * 300 * TIME**2),
     "clicks": lambda: 1.0 * (np.arange(len(TIME)) % 8000 == 100),

@@ -8,7 +8,7 @@ from scipy import signal
 import blindsep
 from blindsep.errors import OptionError
 from blindsep.suppression import find_hum
-from tests.pipeline.deconvolution.scenes import in_room, speech_without_repeats
+from tests.pipeline.deconvolution.scenes import in_room, restored, speech_without_repeats
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices
 
 PAUSE = slice(RATE // 4, RATE)
@@ -29,11 +29,6 @@ def after_a_pause(samples):
     return np.pad(samples, (RATE + RATE // 4, 0))
 
 
-def restored(heard, rate=RATE, **options):
-    result = blindsep.deconvolve(np.atleast_2d(heard).astype(np.float32), rate=rate, **options)
-    return result.audio[0].astype(float), result
-
-
 def drop_db(before, after):
     return 10 * np.log10(before.var() / after.var())
 
@@ -48,6 +43,13 @@ def test_the_suppressor_lowers_a_rooms_tails_and_keeps_its_tone():
     assert drop_db(linear[tails], output[tails]) > 1.5 and si_sdr(output, early) > si_sdr(linear, early) - 0.2
     assert -0.5 < drop_db(heard[PAUSE], output[PAUSE]) < 2
     assert result.evidence["quality_db"][0] == pytest.approx(si_sdr(output, early) - si_sdr(heard, early), abs=3)
+
+
+def test_a_dry_channel_beside_a_room_is_copied_and_claims_no_gain():
+    heard = np.array([in_room(1)[0][0], voices(2)[1]], np.float32)
+    result = blindsep.deconvolve(heard, rate=RATE)
+    wet_db, dry_db = result.evidence["quality_db"]
+    assert np.array_equal(result.audio[1], heard[1]) and dry_db == 0 and f"about {wet_db:.0f} dB" in result.summary
 
 
 def test_without_the_suppressor_the_summary_gives_the_level_of_what_went():
