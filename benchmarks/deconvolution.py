@@ -22,8 +22,8 @@ CLIPS, SECONDS = 6, 12
 EARLY = RATE // 20
 
 
-def deconvolved(audio, rate=RATE):
-    return blindsep.deconvolve(audio.astype(np.float32), rate=rate).audio.astype(float)
+def deconvolved(audio, **options):
+    return blindsep.deconvolve(audio.astype(np.float32), rate=RATE, **options).audio.astype(float)
 
 
 def compare(material, title, cases):
@@ -144,14 +144,15 @@ def changes(material):
     compare(material, "Echoes that change", cases)
 
 
+def early_part(response):
+    """The first 50 ms at the first microphone."""
+    return response[:1] * (np.arange(response.shape[1]) < np.abs(response[0]).argmax() + EARLY)
+
+
 def early_and_whole(sources, responses, rng):
-    """Each source with the first 50 ms of its room at the first microphone, and the recording."""
-    early = [
-        response[:1] * (np.arange(response.shape[1]) < np.abs(response[0]).argmax() + EARLY) for response in responses
-    ]
-    return scenes.images_of(sources, early)[:, 0], scenes.with_noise(
-        scenes.images_of(sources, responses).sum(0), 45, rng
-    )
+    """Each source with the early part of its room, and the recording."""
+    early = scenes.images_of(sources, [early_part(response) for response in responses])[:, 0]
+    return early, scenes.with_noise(scenes.images_of(sources, responses).sum(0), 45, rng)
 
 
 def rooms(material):

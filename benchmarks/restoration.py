@@ -4,14 +4,13 @@ The parts are rooms, echoes and spared.
 """
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
-import blindsep
 from benchmarks.common import peers, scenes
 from benchmarks.common.material import RATE, Material, parser, resampled
 from benchmarks.common.scores import si_sdr, snr
 from benchmarks.common.tables import heading, row
-from benchmarks.deconvolution import CLIPS, EARLY, SECONDS
+from benchmarks.deconvolution import CLIPS, SECONDS, deconvolved, early_part
 from blindsep.dsp.signal import Samples
 from blindsep.simulation.sway import swaying
 
@@ -19,7 +18,7 @@ CALLS, CALL_S = 3, 40
 
 
 def restored(heard, **options):
-    return blindsep.deconvolve(heard.astype(np.float32), rate=RATE, **options).audio[0].astype(float)
+    return deconvolved(heard, **options)[0]
 
 
 def beside(sound, unwanted, decibels):
@@ -33,10 +32,9 @@ def rooms(material):
         def make(index, rng):
             voice = Samples(material.speech(1, SECONDS, rng).astype(np.float32), RATE)
             (response,), seed = material.room(index, 1, 1, rng), rng.integers(2**32)
-            early = response * (np.arange(response.shape[1]) < np.abs(response).argmax() + EARLY)
             wet, truth = (
                 swaying(voice, part, np.array([[1.5, 0, 0]]), 0.02, np.random.default_rng(seed)).whole()[0]
-                for part in (response, early)
+                for part in (response, early_part(response))
             )
             return beside(wet, signal.lfilter([1, -0.6], [1, -0.95], rng.standard_normal(len(wet))), fan_db), truth
 
@@ -65,13 +63,10 @@ def rooms(material):
 
 
 def echoes(material):
-    def late(sound, seconds):
-        return np.pad(sound, (round(seconds * RATE), 0))[: len(sound)]
-
     def one_side(through_a_room):
         def make(index, rng):
             voices = scenes.taking_turns(material.speech(2, CALL_S, rng), rng)
-            back = late(voices[1], rng.uniform(0.15, 0.4))
+            back = ndimage.shift(voices[1], rng.uniform(0.15, 0.4) * RATE, order=0)
             if through_a_room:
                 thin = signal.sosfilt(signal.butter(4, 250, "highpass", fs=RATE, output="sos"), back)
                 back = scenes.images_of(np.tanh(thin / thin.std() / 4)[None], material.room(index, 1, 1, rng))[0, 0]
@@ -82,7 +77,7 @@ def echoes(material):
     def drifting(_, rng):
         (voice,) = material.speech(1, CALL_S, rng)
         slower = resampled(np.pad(voice, (0, RATE))[None], RATE, RATE * (1 + rng.uniform(2e-5, 1e-4)))[0]
-        return voice + 0.6 * late(slower, rng.uniform(0.04, 0.2))[: len(voice)], voice
+        return voice + 0.6 * ndimage.shift(slower, rng.uniform(0.04, 0.2) * RATE, order=0)[: len(voice)], voice
 
     def comb(_, rng):
         (voice,) = material.speech(1, SECONDS, rng)
