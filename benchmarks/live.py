@@ -80,16 +80,16 @@ def scenes(material):
     ]
 
 
-def quality(audio, truth):
-    """After the first seconds. Each output is scored against the source, at any microphone, that it is most like."""
-    late = slice(SETTLED_S * LIVE_RATE, None)
+def quality(audio, truth, from_s=SETTLED_S):
+    """Each output is scored against the source, at any microphone, that it is most like."""
+    late = slice(from_s * LIVE_RATE, None)
     return float(np.mean([max(si_sdr(output[late], image[late]) for image in truth) for output in audio]))
 
 
 def tracks(material):
     """People who take turns and sway by 2 cm, each 20 cm from a microphone."""
     columns = "delay: median ms", "worst ms", "share of a core", "SI-SDR: input", "live", "offline"
-    tables.heading(f"`--tracks`, {SECONDS} s; SI-SDR in dB from {SETTLED_S} s on", "people", *columns)
+    tables.heading(f"`--tracks`, {SECONDS} s; SI-SDR in dB from the start", "people", *columns)
     for people in (2, 3):
         rng = material.draw(f"live tracks {people}")
         voices = taking_turns(material.speech(people, SECONDS, rng), rng)
@@ -102,7 +102,7 @@ def tracks(material):
         output, lateness, cpu_s, _ = paced("separate", mix, "--tracks")
         heard = mix, output, blindsep.separate(mix, rate=LIVE_RATE, tracks=True).audio
         delays = (round(1000 * figure(lateness)) for figure in (np.median, np.max))
-        tables.row(people, *delays, f"{cpu_s / SECONDS:.0%}", *(quality(audio, truth) for audio in heard))
+        tables.row(people, *delays, f"{cpu_s / SECONDS:.0%}", *(quality(audio, truth, 0) for audio in heard))
 
 
 def refits(material):
@@ -113,7 +113,7 @@ def refits(material):
         "MB halfway, at the end",
         "SI-SDR: input",
         "live",
-        "offline, 250 ms ahead",
+        f"offline, {1000 * LOOKAHEAD_S:.0f} ms ahead",
         "offline",
     )
     tables.heading(f"{SECONDS} s; SI-SDR in dB from {SETTLED_S} s on", "job", *columns)

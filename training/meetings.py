@@ -48,8 +48,8 @@ def in_turns(material, rng):
     return images[:, 0], noise[0], mix, separate_turns(mix, RATE, np.array(known), [0] * count).images, MASKED_LEAKAGE
 
 
-def all_at_once(material, rng):
-    count, channels = [(2, 2), (2, 2), (2, 4), (3, 3), (3, 2), (3, 2), (4, 2)][rng.integers(7)]
+def all_at_once(material, rng, crowded=True):
+    count, channels = [(2, 2), (2, 2), (2, 4), (3, 3), (3, 2), (3, 2), (4, 2)][rng.integers(7 if crowded else 4)]
     kinds = [material.music if rng.random() < 0.12 else material.speech for _ in range(count)]
     images, noise = scene(np.array([sounds.clip_of(kind, 11 * RATE, rng) for kind in kinds]), channels, rng)
     mix = images.sum(0) + noise

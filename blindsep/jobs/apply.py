@@ -11,11 +11,12 @@ from blindsep.io.recording import Audio, files_of_recording, open_recording, pat
 from blindsep.io.stream import InputStream
 from blindsep.io.writer import Track
 from blindsep.jobs.delivery import Delivery
-from blindsep.jobs.live import run_live
+from blindsep.jobs.live import player_of, run_live
 from blindsep.jobs.result import Output, Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.jobs.timeline import align
 from blindsep.models.base import Fit, Model
+from blindsep.models.live import Running
 from blindsep.words import counted, describe_audio
 
 
@@ -46,9 +47,9 @@ def apply(
         if saved_rate not in (own_rate, None) and saved.reach:  # a plain matrix holds at any rate
             raise InputError(f"{name} is at {own_rate} Hz, and {called} at {saved_rate}. Resample it.")
 
-    def begin(stream: InputStream) -> tuple[Fit, None, Callable[[Fit], Result]]:
+    def begin(stream: InputStream) -> tuple[Running[Fit], Callable[[Fit], Result]]:
         check(stream.name, stream.channels, stream.rate)
-        return Fit(saved.for_stream()), None, lambda _: found
+        return player_of(saved, stream.rate), lambda _: found
 
     if live and channels is not None:
         raise OptionError("--live does not go with --channels.")

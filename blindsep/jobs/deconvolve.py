@@ -12,7 +12,7 @@ from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, open_recording, paths_of
 from blindsep.io.writer import Track
 from blindsep.jobs.checks import check_choice, check_range, check_suppression
-from blindsep.jobs.deconvolve_wording import describe_deconvolution
+from blindsep.jobs.deconvolve_wording import REASONS, describe_deconvolution
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.nonlinearity import parse_nonlinearity
 from blindsep.jobs.result import Output, Result
@@ -20,6 +20,7 @@ from blindsep.jobs.threads import one_blas_thread
 from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
 from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
 from blindsep.pipeline.deconvolution.restore import Restoring, restore
+from blindsep.pipeline.deconvolution.result import Deconvolution
 
 REUSED_BYTES = 2**24  # once glibc has freed a block this large it reuses smaller ones, which saves a tenth of the time
 
@@ -47,17 +48,17 @@ def deconvolve(
     if max_delay and method not in ("auto", "echo"):
         raise OptionError(f"--max-delay limits the search for echoes, and --method {method} makes none.")
     limit_db = check_suppression(suppress, denoise)
-    if (suppress or denoise) and (live or method == "infomax"):
-        raise OptionError(f"{'--live' if live else '--method infomax'} has no suppressor, for --suppress or --denoise.")
+    if (suppress or denoise) and method == "infomax":
+        raise OptionError("--method infomax has no suppressor, for --suppress or --denoise.")
     max_delay, sigmoid = max_delay or DEFAULT_DELAY_MS, parse_nonlinearity(nonlinearity or "logistic")
     learn = partial(fit_deconvolution, method=method, max_delay_ms=max_delay, taps=taps or TAPS, nonlinearity=sigmoid)
     if live:
         from blindsep.jobs.live import run_live
         from blindsep.pipeline.deconvolution.live import LiveDeconvolution
 
-        engine = LiveDeconvolution(learn, method, max_delay)
-        describe = partial(describe_deconvolution, seconds=engine.memory_s)
-        return run_live(audio, output, lambda stream: (*engine.begin(stream.channels, stream.rate), describe))
+        engine = LiveDeconvolution(learn, method, max_delay, bool(suppress or denoise), limit_db, denoise)
+        describe = partial(_describe_live, engine.memory_s, denoise)
+        return run_live(audio, output, lambda stream: (engine.begin(stream.channels, stream.rate), describe))
 
     np.empty(REUSED_BYTES, np.uint8)
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
@@ -79,3 +80,8 @@ def deconvolve(
         return filter_page("deconvolve", recording.title, recording, names, result, names)
 
     return delivery.audio(result, Track.whole(dry, recording.encoding, recording.metadata), page)
+
+
+def _describe_live(seconds: float, denoise: bool, fit: Deconvolution) -> Result:
+    found = describe_deconvolution(fit, seconds)
+    return Result.of(fit, REASONS[fit.unchanged], found.evidence, found.notes) if denoise and fit.unchanged else found

@@ -11,6 +11,7 @@ from blindsep.io.modelfile import FILTER, build_model, parse_archive
 from blindsep.io.reader import read_streams
 from blindsep.io.recording import Recording
 from blindsep.jobs.description import describe_metadata
+from blindsep.jobs.live import player_of
 from blindsep.jobs.result import Result
 from blindsep.jobs.threads import one_blas_thread
 from blindsep.pipeline.prepare import find_redundancy
@@ -63,7 +64,7 @@ def _describe_model(file: IO[bytes], name: str) -> dict[str, Any]:
         "rate": rate,
         "inputs": model.inputs,
         "outputs": model.outputs,
-        "lookahead_ms": round(1000 * model.for_stream().lookahead / rate, 1),
+        "lookahead_ms": round(1000 * player_of(model, rate).delay / rate, 1),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
@@ -10,13 +11,24 @@ from blindsep.io.recording import Audio, paths_of
 from blindsep.io.stream import InputStream
 from blindsep.jobs.delivery import Delivery
 from blindsep.jobs.result import Output, Result
-from blindsep.models.live import AnyFit, Follower, Learning, Running
+from blindsep.limits import MAX_ROOM_CHANNELS
+from blindsep.models.base import Fit, Model
+from blindsep.models.live import AnyFit, Follower, Running
 from blindsep.words import describe_audio
 
-Beginning = Callable[
-    [InputStream], tuple[AnyFit, Learning[AnyFit] | Running[AnyFit] | None, Callable[[AnyFit], Result]]
-]
-"""Given the stream's rate and channels: the fit to start with, how to improve on it, and how to put it into words."""
+Beginning = Callable[[InputStream], tuple[Running[AnyFit], Callable[[AnyFit], Result]]]
+"""Given the stream's rate and channels: what is to play it, and how to put a fit into words."""
+
+
+def player_of(model: Model, rate: int) -> Running[Any]:
+    """For a saved model. The canceller holds no taps, so the running one serves if each channel is a track."""
+    if not model.is_fixed:  # spares the others the import
+        from blindsep.bleed.model import Debleed
+        from blindsep.pipeline.separation.live import LiveTracks
+
+        if isinstance(model, Debleed) and len(model.tracks) == model.inputs <= MAX_ROOM_CHANNELS:
+            return LiveTracks(rate, model.inputs, model.limit_db, model.denoise)
+    return Follower(Fit(model.for_stream()), rate)
 
 
 def run_live(
@@ -27,8 +39,7 @@ def run_live(
     if len(paths) != 1:
         raise OptionError("--live takes one input that holds all channels, such as - for standard input.")
     delivery, stream = Delivery("live", output, [*paths, *others], "live"), InputStream(paths[0])
-    first, learning, describe = begin(stream)
-    follower = learning if isinstance(learning, Running) else Follower(first, stream.rate, learning)
+    follower, describe = begin(stream)
 
     def conclude() -> Result:
         found, delay_ms = describe(follower.fit), 1000 * (follower.delay + follower.block) / stream.rate
@@ -37,7 +48,7 @@ def run_live(
 
     with uninterrupted() as hold:  # Ctrl-C is how a live recording ends, so it ends only the input
         blocks = follower.follow(stream.blocks(follower.block, hold))
-        result = delivery.stream(blocks, stream, first.model.outputs, hold, conclude)
+        result = delivery.stream(blocks, stream, follower.fit.model.outputs, hold, conclude)
     if stream.fault:
         raise InputError(f"{stream.fault} The {stream.length / stream.rate:.1f} s before that were kept.")
     return result

@@ -31,18 +31,12 @@ from blindsep.jobs.timeline import align
 from blindsep.jobs.tracks import channel_names, find_tracks, returned, side_by_side
 from blindsep.jobs.turns import add_turns
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
-from blindsep.models.live import Learning, Running
+from blindsep.models.live import Running
 from blindsep.pipeline.separation.absences import separate_around_absences
 from blindsep.pipeline.separation.choose import fit_separation
-from blindsep.pipeline.separation.live import LiveTracks, begin_separation, begin_tracks
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Separation
 from blindsep.words import counted, describe_audio
-
-NO_LIVE_SUPPRESSOR = (
-    "--live has no suppressor here, for --suppress or --denoise. "
-    f"It has one with --tracks, on up to {MAX_ROOM_CHANNELS} channels, by --method auto or room."
-)
 
 
 @one_blas_thread()
@@ -74,9 +68,6 @@ def separate(
     if live and (fit_on or dereverb or channels is not None):
         raise OptionError("--live does not go with --fit-on, --dereverb or --channels.")
     limit_db = check_suppression(suppress, denoise)
-    cancels = tracks and method in ("auto", "room")
-    if live and (suppress or denoise) and not cancels:
-        raise OptionError(NO_LIVE_SUPPRESSOR)
     output = replace(as_output(output), turns=turns) if turns else as_output(output)
     if output.turns:
         check_turns_name(output.turns)
@@ -90,7 +81,7 @@ def separate(
         )
 
     if live:
-        return run_live(audio, output, partial(_begin_live, options_for, cancels))
+        return run_live(audio, output, partial(_begin_live, options_for))
 
     audio = files_of_recording(audio)
     delivery = None if tracks else Delivery("separate", output, paths_of(audio), "source")
@@ -150,26 +141,31 @@ def separate(
 
 
 def _begin_live(
-    options_for: Callable[[str, list[int]], SeparationOptions], cancels: bool, stream: InputStream
-) -> tuple[Separation, Learning[Separation] | Running[Separation], Callable[[Separation], Result]]:
+    options_for: Callable[[str, list[int]], SeparationOptions], stream: InputStream
+) -> tuple[Running[Separation], Callable[[Separation], Result]]:
+    from blindsep.pipeline.separation.live import LiveSources, LiveTracks
+
     numbers = list(range(1, stream.channels + 1))
     options = options_for(stream.name, numbers)
     check_range("--sources", options.sources, 1, stream.channels, ", the microphones, with --live")
-    if cancels and stream.channels <= MAX_ROOM_CHANNELS:
-        running = begin_tracks(stream.rate, stream.channels, options)
-        return running.fit, running, partial(_describe_live_tracks, numbers, options.denoise)
-    if options.limit_db or options.denoise:
-        raise OptionError(NO_LIVE_SUPPRESSOR)
+    describe = partial(_describe_live, numbers, options.denoise)
+    if options.tracks and options.method in ("auto", "room") and stream.channels <= MAX_ROOM_CHANNELS:
+        return LiveTracks(stream.rate, stream.channels, options.limit_db, options.denoise), describe
     if options.reference is not None:
         options = replace(options, sources=options.sources or stream.channels)
-    return *begin_separation(stream.rate, stream.channels, options), partial(describe_separation, numbers=numbers)
+    return LiveSources(stream.rate, stream.channels, options), describe
 
 
-def _describe_live_tracks(numbers: list[int], denoise: bool, fit: Separation) -> Result:
+def _describe_live(numbers: list[int], denoise: bool, fit: Separation) -> Result:
+    from blindsep.pipeline.separation.live import CancelledTracks
+
+    if not isinstance(fit, CancelledTracks):
+        found = describe_separation(fit, numbers)
+        return Result.of(fit, "no filter learnt yet", found.evidence) if denoise and fit.method == "none" else found
     found = describe_separation(fit, numbers, [f"channel {number}" for number in numbers])
     if denoise and not fit.findings:  # the tracks are not as they were
         found = Result.of(fit, "no bleed found", found.evidence, found.notes)
-    if isinstance(fit, LiveTracks) and fit.joined:
+    if fit.joined:
         pairs = ", ".join(f"{numbers[first]} and {numbers[second]}" for first, second in fit.joined)
         note = f"channels {pairs} share a sound with no delay, which stays; to unmix it, try --method matrix"
         found = replace(found, notes=(*found.notes, note))

@@ -1,5 +1,6 @@
 """Runs models on a stream: sound comes out at once, while a better model is learnt from the recent past."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -32,19 +33,22 @@ class Learning(Generic[AnyFit]):
     """The most samples that a fitted model may look ahead."""
 
 
-@dataclass(frozen=True)
-class Running(Generic[AnyFit]):
-    """A filter that learns from each block as it plays it, and so needs no refit."""
+class Running(ABC, Generic[AnyFit]):
+    """What plays a stream, `block` samples at a time and `delay` samples behind."""
 
-    step: Callable[[Real], Real]
-    """From `block` samples to as many, which are `delay` samples older."""
     block: int
     delay: int
-    found: Callable[[], AnyFit]
+    length: int | None = None
+    """Of the input, once that has ended. Later steps are given silence."""
 
     @property
+    @abstractmethod
     def fit(self) -> AnyFit:
-        return self.found()
+        """What has been found so far."""
+
+    @abstractmethod
+    def step(self, samples: Real) -> Real:
+        """From a block to as many samples of the output."""
 
     def follow(self, blocks: Iterable[Real]) -> Iterator[Real]:
         """Turns a stream of blocks of any size into one of the same length."""
@@ -52,6 +56,7 @@ class Running(Generic[AnyFit]):
         start, length = -self.delay, 0  # of the next output, and of the input so far
         for block in chain(blocks, [None]):
             length += 0 if block is None else block.shape[1]
+            self.length = length if block is None else None
             ending = np.zeros((len(waiting), self.delay + self.block - 1), waiting.dtype)
             waiting = np.hstack([waiting, ending if block is None else block])
             while waiting.shape[1] >= self.block:
@@ -85,36 +90,44 @@ class _History(Signal):
         return Samples(self.read(max(0, self.length - count), self.length).copy(), self.rate)
 
 
-class Follower(Generic[AnyFit]):
-    """Turns a stream of blocks, each at most `block` long, into one of the same length."""
+class Follower(Running[AnyFit]):
+    """Plays a fit's model, and fades to each new one that `learning` makes."""
 
     def __init__(self, fit: AnyFit, rate: int, learning: Learning[AnyFit] | None = None) -> None:
-        self.fit, self._rate, self._learning = fit, rate, learning
+        self._fit, self._learning, self._playing = fit, learning, fit.model
         self.delay = learning.lookahead if learning else fit.model.lookahead
+        self._stop = -self.delay  # of the model's output so far
         self.block = max(1, int(BLOCK_S * rate))
         self._memory = round(learning.memory_s * rate) if learning else 0
+        self._due = self._interval = round(learning.interval_s * rate) if learning else 0
         self._history = _History(fit.model.inputs, rate, self._memory + fit.model.reach + self.delay + rate)
-        self._playing, self._done = fit.model, 0
+        self._learner = ThreadPoolExecutor(1)
+        self._pending: Future[AnyFit] | None = None
+
+    @property
+    def fit(self) -> AnyFit:
+        return self._fit
 
     def follow(self, blocks: Iterable[Real]) -> Iterator[Real]:
-        interval = round(self._learning.interval_s * self._rate) if self._learning else 0
-        due = interval
-        pending: Future[AnyFit] | None = None
-        with ThreadPoolExecutor(1) as learner:
-            for block in blocks:
-                self._history.append(block)
-                if self._learning and self._history.length >= due:
-                    self.fit = pending.result() if pending else self.fit
-                    pending = learner.submit(self._learning.refit, self._history.latest(self._memory), self.fit)
-                    due += interval
-                yield from self._render_until(self._history.length - self.delay)
-            yield from self._render_until(self._history.length)
+        with self._learner:
+            yield from super().follow(blocks)
 
-    def _render_until(self, stop: int) -> Iterator[Real]:
-        if stop <= self._done:
-            return
-        model = self.fit.model
-        if model is not self._playing:
-            model = Schedule((self._playing, model), (self._done,), stop - self._done)
-        yield model.render(self._history, self._done, stop)
-        self._playing, self._done = self.fit.model, stop
+    def step(self, samples: Real) -> Real:
+        history, first = self._history, self._stop
+        self._stop += self.block
+        history.append(samples if self.length is None else samples[:, : self.length - history.length])
+        if self._learning and history.length >= self._due:
+            self._fit = self._pending.result() if self._pending else self._fit
+            self._pending = self._learner.submit(self._learning.refit, history.latest(self._memory), self._fit)
+            self._due += self._interval
+        model, start, stop = self._fit.model, max(0, first), min(self._stop, history.length)
+        output = np.zeros((model.outputs, self.block), np.float32)
+        if start < stop:
+            if model is not self._playing:
+                model, self._playing = Schedule((self._playing, model), (start,), stop - start), model
+            output[:, start - first : stop - first] = model.render(history, start, stop)
+        return output
+
+    def _just_played(self) -> Real:
+        """The input from which the last step's output came."""
+        return self._history.read(self._stop - self.block, self._stop)

@@ -6,9 +6,9 @@ from blindsep.dsp.arrays import SILENT_POWER, Real
 from blindsep.dsp.bands import Bands
 from blindsep.suppression.noise import BIAS
 
-# In frames of about 13 ms.
+# In frames of 16 ms.
 SMOOTHED_FRAMES = 5  # short enough to sink into the gap between two words
-PARTS, PART_FRAMES = 8, 64  # 7 s: talk leaves a gap within this
+PARTS, PART_FRAMES = 8, 64  # 8 s: talk leaves a gap within this
 AVERAGED_FRAMES = 40  # enough to know a bin within 1 dB
 NEAR_QUIETEST = 4.0  # noise alone stays under this multiple of its minimum most of the time
 SETTLING_FRAMES = 3  # a frame that is part silence is quieter than the tone

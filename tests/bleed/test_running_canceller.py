@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from blindsep.pipeline.separation.live import begin_tracks
-from blindsep.pipeline.separation.options import SeparationOptions
+from blindsep.pipeline.separation.live import LiveTracks
 from tests.conversations import echo_of, gain_db, level_db, meeting, podcast, recorded, span, talk, tone
 from tests.signals import RATE, snr
 
@@ -12,7 +11,7 @@ FIRST_ALONE, SECOND_ALONE = span(1, 2.9), span(8.6, 10.3)
 
 
 def cleaned(tracks, rate=RATE, pieces=1, **options):
-    running = begin_tracks(rate, len(tracks), SeparationOptions(**options))
+    running = LiveTracks(rate, len(tracks), **options)
     output = np.hstack(list(running.follow(np.array_split(tracks.astype(np.float32), pieces, axis=1))))
     return output, {(leak.source, leak.target): leak.delay_s for leak in running.fit.findings}
 
@@ -29,6 +28,27 @@ def test_it_works_from_the_first_second():
     output = cleaned(MIX[:, : 3 * RATE])[0]
     assert level_db(output[1, FIRST_ALONE]) < level_db(MIX[1, FIRST_ALONE]) - 20
     assert np.array_equal(output[0], MIX[0, : 3 * RATE])
+
+
+def test_the_first_syllable_of_one_who_starts_over_another_goes():
+    first, second = podcast()[0, :, span(0, 3)], np.pad(podcast()[1, :, span(2.8, 4.3)], [(0, 0), (3 * RATE // 2, 0)])
+    own = np.array([first[0], second[1]]) + tone(first.shape)
+    output, leaks = cleaned(heard := recorded(np.array([first, second])))
+    assert set(leaks) == {(0, 1), (1, 0)} and gain_db(output[0], heard[0], own[0]) > 3
+
+
+def test_a_leak_one_way_is_not_taken_for_one_both_ways():
+    output, leaks = cleaned(np.array([OWN[0], MIX[1]]))
+    assert set(leaks) == {(0, 1)} and np.array_equal(output[0], OWN[0])
+
+
+def test_a_desks_crosstalk_goes_once_both_have_spoken():
+    heard, later = np.array([[1, 0.3], [0.2, 1]]) @ OWN[:, span(0, 9)], span(5, 9)
+    output, leaks = cleaned(heard)
+    assert (
+        leaks == {(0, 1): 0, (1, 0): 0}
+        and snr(output[:, later], OWN[:, later]) > snr(heard[:, later], OWN[:, later]) + 10
+    )
 
 
 def test_the_size_of_the_blocks_makes_no_difference():
@@ -75,8 +95,8 @@ def test_denoising_takes_the_tone_and_leaves_the_voice():
 
 @pytest.mark.parametrize("rate", [100, 8000, 11025, 22050, 44100, 48000, 96000])
 def test_any_rate_and_level_gives_numbers_and_a_short_delay(rate):
-    running = begin_tracks(rate, 2, SeparationOptions())
-    assert rate < 8000 or running.delay + running.block < 0.05 * rate
+    running = LiveTracks(rate, 2)
+    assert rate < 8000 or running.delay + running.block < 0.034 * rate
     for level in (1e-12, 1e9):
         tracks = MIX[:, RATE : RATE + min(rate, 2 * RATE)] * level
         output = cleaned(np.pad(tracks, [(0, 0), (rate // 5, rate // 5)]), rate, denoise=True)[0]

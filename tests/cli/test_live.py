@@ -14,7 +14,7 @@ import soundfile
 
 from blindsep.io.pcm import ENCODINGS
 from blindsep.io.wav import make_header
-from tests.conversations import gain_db, podcast, recorded
+from tests.conversations import gain_db, level_db, podcast, recorded, span
 from tests.signals import RATE, convolved, read, room_response, snr, voices, write
 from tests.systems import unix_only
 
@@ -60,18 +60,29 @@ def test_a_room_is_separated_as_it_arrives(folder):
     assert snr(output[:, LATE], truth[:, LATE]) > snr(mix, truth) + 12
 
 
-def test_tracks_are_cleaned_within_50_ms(folder):
+@pytest.mark.parametrize("command", ["separate", "deconvolve"])
+def test_a_stream_loses_its_steady_noise_up_to_the_limit(shell, command):
+    write("in.wav", heard := recorded(podcast(), 3e-3)[:, span(0, 3)])
+    said = shell(f"blindsep {command} --live in.wav -o o.wav --denoise --suppress 9").stderr
+    output, pause, talk = read("o.wav"), span(0.3, 0.48), span(1, 2.7)
+    assert "unchanged" not in said and "passed through" not in said
+    assert level_db(output[:, pause]) == pytest.approx(level_db(heard[:, pause]) - 9, abs=1)
+    assert gain_db(output[0, talk], heard[0, talk], podcast()[0, 0, talk]) > 1
+
+
+def test_tracks_are_cleaned_within_40_ms(folder):
     mix = recorded(podcast())
-    assert gain_db(paced(["separate", "--tracks"], mix, 0.05)[1], mix[1], podcast()[1, 1]) > 6
+    assert gain_db(paced(["separate", "--tracks"], mix, 0.04)[1], mix[1], podcast()[1, 1]) > 6
 
 
-def test_live_tracks_save_a_model_whose_delay_info_knows(shell):
+def test_live_tracks_save_a_model_that_streams_as_they_do(shell):
     write("in.wav", mix := recorded(podcast()))
     said = json.loads(shell("blindsep separate --live --tracks in.wav -o o.wav --save-model m.npz --json").stdout)
-    assert said["delay_ms"] < 42 and len(said["leaks"]) == 2 and said["quality_db"] == [None, None]
+    assert said["delay_ms"] == 32 and len(said["leaks"]) == 2 and said["quality_db"] == [None, None]
     shell("blindsep apply m.npz in.wav -o again.wav")
     assert gain_db(read("again.wav")[1], mix[1], podcast()[1, 1]) > 10
-    assert json.loads(shell("blindsep info m.npz --json").stdout)["lookahead_ms"] == 1300
+    assert json.loads(shell("blindsep info m.npz --json").stdout)["lookahead_ms"] == 16
+    assert np.array_equal(paced(["apply", "m.npz"], read("in.wav"), 0.04), read("o.wav"))
 
 
 def test_live_tracks_say_what_they_left(shell):
@@ -110,8 +121,6 @@ def test_a_live_stream_turns_down_and_never_clips(shell):
         ("--live in.flac -o o.wav", 1, "plain WAV"),
         ("--live mono.wav -o o.wav", 1, "one channel"),
         ("--live in.wav", 2, ".wav file"),
-        ("--live in.wav -o o.wav --denoise", 2, "no suppressor"),
-        ("--live in.wav -o o.wav --tracks --method matrix --suppress 6", 2, "no suppressor"),
     ],
 )
 def test_what_cannot_stream_is_refused(shell, line, status, cause):
@@ -129,7 +138,10 @@ def test_a_stopped_run_keeps_what_it_has(folder, name):
         for kind in (signal.SIGINT, signal.SIGHUP):
             signal.signal(kind, signal.SIG_DFL)
 
-    line, audio = ["blindsep", "separate", "--live", "-", "-o", "show.wav", "--save-model", "m.npz"], SOURCES[:, :RATE]
+    line, audio = (
+        ["blindsep", "separate", "--live", "-", "-o", "show.wav", "--save-model", "m.npz"],
+        SOURCES[:, : 2**14],
+    )
     with subprocess.Popen(line, stdin=subprocess.PIPE, bufsize=0, preexec_fn=heed) as process:
         process.stdin.write(make_header(RATE, 2, FLOAT, None) + FLOAT.encode(audio))
         while not Path("show.wav").exists() or Path("show.wav").stat().st_size < 8 * 0.7 * RATE:
@@ -145,11 +157,11 @@ def test_a_stopped_run_keeps_what_it_has(folder, name):
 
 
 def test_bad_input_ends_the_run_and_keeps_what_came_before(shell):
-    write("in.wav", np.where(np.arange(3 * RATE) == 2 * RATE, np.nan, SOURCES[:, : 3 * RATE]))
+    write("in.wav", np.where(np.arange(3 * RATE) == 2**15, np.nan, SOURCES[:, : 3 * RATE]))
     assert (
         "2.0 s before that were kept" in shell("blindsep separate --live in.wav -o o.wav --save-model m.npz", 1).stderr
     )
-    assert soundfile.info("o.wav").frames == 2 * RATE and Path("m.npz").exists()
+    assert soundfile.info("o.wav").frames == 2**15 and Path("m.npz").exists()
 
 
 @pytest.mark.parametrize(("stated", "tail"), [(0, b""), (1001, b""), (2 * RATE, b"LIST\0\x10\0\0" + bytes(4096))])

@@ -53,8 +53,8 @@ def test_options_that_cannot_work_are_refused(options, named):
         blindsep.deconvolve(voices(1, 1), rate=RATE, **options)
 
 
-def live(heard):
-    result = blindsep.deconvolve(write("in.wav", heard), "out.wav", live=True)
+def live(heard, **options):
+    result = blindsep.deconvolve(write("in.wav", heard), "out.wav", live=True, **options)
     assert result.evidence["delay_ms"] < 50
     return read("out.wav"), result
 
@@ -72,6 +72,13 @@ def test_live_learns_a_room(folder):
     heard, early = in_room(2)
     output, _ = live(heard)
     assert si_sdr(output[0, 6 * RATE :], early[0, 6 * RATE :]) > si_sdr(heard[0, 6 * RATE :], early[0, 6 * RATE :]) + 3
+
+
+def test_live_suppresses_what_is_left_of_a_room_if_asked(folder):
+    heard, early = in_room(1)
+    plain = si_sdr(live(heard)[0][0, 6 * RATE :], early[0, 6 * RATE :])
+    (folder / "out.wav").unlink()
+    assert si_sdr(live(heard, suppress=20)[0][0, 6 * RATE :], early[0, 6 * RATE :]) > plain + 0.2
 
 
 def test_live_leaves_an_echo_that_only_the_future_could_undo(folder):

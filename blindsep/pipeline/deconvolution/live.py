@@ -1,22 +1,33 @@
 """Deconvolves a stream: a fit on its last seconds is kept until its own output shows an echo or a room."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blindsep.dereverb.model import MOST_MICROPHONES
+from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.models.base import Model
 from blindsep.models.compound import Chain, Schedule, SideBySide
 from blindsep.models.echoes import SINC_REACH, EchoFilter
-from blindsep.models.live import Learning
+from blindsep.models.live import Follower, Learning, Running
 from blindsep.models.taps import Taps
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
+from blindsep.suppression.running_residual import ROOM_LEAKAGE, AfterFilter, SuppressingFollower
+from blindsep.suppression.running_suppressor import Unwanted
 
 MEMORY_S = 12
 INTERVAL_S = 2.0
 LONGEST_FILTER_S = 3  # every block pays for the filter's whole length
 LOOKAHEAD = 2 * SINC_REACH
+
+
+class _Dried(SuppressingFollower[Deconvolution]):
+    def leakage(self) -> tuple[Sequence[int], Real]:
+        channels = self.fit.model.outputs
+        is_left = self.fit.dereverberated and channels <= MOST_MICROPHONES
+        return range(channels), np.full(channels, ROOM_LEAKAGE * is_left)
 
 
 @dataclass(frozen=True)
@@ -25,16 +36,24 @@ class LiveDeconvolution:
     """`fit_deconvolution` with the user's options."""
     method: str
     max_delay_ms: float
+    suppresses: bool
+    """Only if asked, since that adds to the delay."""
+    limit_db: float | None
+    denoise: bool
 
     @property
     def memory_s(self) -> float:
         return max(MEMORY_S, 3 * self.max_delay_ms / 1000)
 
-    def begin(self, channels: int, rate: int) -> tuple[Deconvolution, Learning[Deconvolution]]:
-        """The fit to start with, and how to improve on it. More samples a second get fewer fits."""
-        interval_s = INTERVAL_S * max(1, channels * rate / 96_000)
-        learning = Learning(self._refit, self.memory_s, interval_s, LOOKAHEAD)
-        return untouched(channels, Unchanged.TOO_SHORT), learning
+    def begin(self, channels: int, rate: int) -> Running[Deconvolution]:
+        interval_s = INTERVAL_S * max(1, channels * rate / 96_000)  # more samples a second get fewer fits
+        first, learning = (
+            untouched(channels, Unchanged.TOO_SHORT),
+            Learning(self._refit, self.memory_s, interval_s, LOOKAHEAD),
+        )
+        if not self.suppresses:
+            return Follower(first, rate, learning)
+        return _Dried(first, rate, learning, AfterFilter(channels, rate, Unwanted.ROOM, self.limit_db, self.denoise), 1)
 
     def _refit(self, recent: Signal, current: Deconvolution) -> Deconvolution:
         if not np.ptp(_last(recent, INTERVAL_S).whole(), axis=1).any() or self._still_holds(recent, current):

@@ -1,26 +1,33 @@
 """Separates a stream.
 
 Tracks go through the running canceller. Anything else gets the ordinary fit on its last seconds, cut to a short delay,
-and renewed while that helps.
+renewed while that helps, and followed by the running suppressor.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blindsep.bleed.model import Debleed, FoundLeak
+from blindsep.bleed.running_canceller import RunningCanceller
+from blindsep.dsp.arrays import Real
 from blindsep.dsp.signal import Signal, Span
 from blindsep.errors import InputError
 from blindsep.models.live import Learning, Running
 from blindsep.models.matrix import Matrix
 from blindsep.models.taps import Taps
-from blindsep.pipeline.separation.choose import fit_separation
+from blindsep.pipeline.separation.choose import CAUTION, fit_separation
 from blindsep.pipeline.separation.comparison import contrast, in_the_order_of
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Filter, Separation
+from blindsep.suppression.running_residual import AfterFilter, SuppressingFollower
+from blindsep.suppression.running_suppressor import Unwanted
 
 MEMORY_S = 16
 INTERVAL_S = 2.0
-LOOKAHEAD_S, LAG_S = 0.25, 0.75
+LOOKAHEAD_S, LAG_S = 0.22, 0.75
+HOPS = 2  # of the suppressor in a block. Each block pays for the whole filter
 JUDGED_S = 4
 HANDICAP_DB = 0.5
 EARLY_FITS, LATER_FITS = (1, 2, 4, 5, 6, 8), 5
@@ -28,37 +35,55 @@ EARLY_FITS, LATER_FITS = (1, 2, 4, 5, 6, 8), 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiveTracks(Separation):
+class CancelledTracks(Separation):
     joined: tuple[tuple[int, int], ...]
     """The pairs of channels that held one sound with no delay, which the canceller leaves in both."""
 
 
-def begin_tracks(rate: int, channels: int, options: SeparationOptions) -> Running[Separation]:
+class LiveTracks(Running[Separation]):
     """Each channel is a track. The fit's model is the canceller for files, which holds no taps and learns again."""
-    from blindsep.bleed.model import Debleed, FoundLeak
-    from blindsep.bleed.running_canceller import RunningCanceller
 
-    canceller = RunningCanceller(channels, rate, limit_db=options.limit_db, denoise=options.denoise)
-    microphones, remix = tuple(range(channels)), np.zeros((channels, channels))
-    tracks = tuple((channel,) for channel in microphones)
-    model = Debleed(rate, microphones, options.limit_db, options.denoise, tracks, remix, (), is_late=True)
+    def __init__(self, rate: int, channels: int, limit_db: float | None = None, denoise: bool = False) -> None:
+        self._canceller = RunningCanceller(channels, rate, limit_db=limit_db, denoise=denoise)
+        self.block = self.delay = self._canceller.hop
+        microphones, remix = tuple(range(channels)), np.zeros((channels, channels))
+        tracks = tuple((channel,) for channel in microphones)
+        self._model = Debleed(rate, microphones, limit_db, denoise, tracks, remix, (), is_late=True)
 
-    def found() -> Separation:
-        return LiveTracks(
+    def step(self, samples: Real) -> Real:
+        return self._canceller.step(samples)
+
+    @property
+    def fit(self) -> Separation:
+        model, canceller = self._model, self._canceller
+        return CancelledTracks(
             model,
             method="room",
-            sources=channels,
+            sources=model.outputs,
             filter=Filter.FOLLOWING,
-            microphones=microphones,
-            quality_db=(None,) * channels,
+            microphones=model.microphones,
+            quality_db=(None,) * model.outputs,
             findings=tuple(FoundLeak(a, b, delay_s, False) for (a, b), delay_s in canceller.delays_s.items()),
             joined=tuple(sorted(pair for pair in canceller.joined if pair[0] < pair[1])),
         )
 
-    return Running(canceller.step, canceller.stft.hop, canceller.delay, found)
+
+class LiveSources(SuppressingFollower[Separation]):
+    def __init__(self, rate: int, channels: int, options: SeparationOptions) -> None:
+        first, learning = _learning(rate, channels, options)
+        outputs, add_up = first.model.outputs, options.reference is not None
+        after = AfterFilter(outputs, rate, Unwanted.SOURCES, options.limit_db, options.denoise, add_up=add_up)
+        super().__init__(first, rate, learning, after, HOPS)
+
+    def leakage(self) -> tuple[Sequence[int], Real]:
+        """As in a file, only a room's filter leaves anything to suppress."""
+        fit, outputs = self.fit, self.fit.model.outputs
+        if fit.method != "room" or fit.sources < 2:
+            return fit.microphones or range(outputs), np.zeros(outputs)
+        return fit.microphones, CAUTION * 10 ** (-np.array([gain or 0 for gain in fit.quality_db]) / 10)
 
 
-def begin_separation(rate: int, channels: int, options: SeparationOptions) -> tuple[Separation, Learning[Separation]]:
+def _learning(rate: int, channels: int, options: SeparationOptions) -> tuple[Separation, Learning[Separation]]:
     """The fit to start with, which passes the microphones through, and how to improve on it."""
     lookahead = round(LOOKAHEAD_S * rate)
     outputs = options.sources or channels
