@@ -29,6 +29,7 @@ PAIRS_A_FRAME = 9  # each frame that a leak goes unseen is heard, but many track
 SIGNIFICANT = 7.5  # in standard deviations. Higher finds a leak later, and lower finds chance matches
 OVER_TONE = 8.0  # cells under this multiple of the tone count less, so that a fan is no source
 LEAST_POWER = 0.02  # added to a whitened block's, which is near 1, so that silence matches nothing
+STRONG = 0.4  # a correlation that unrelated voices do not reach. Theirs stay near 0.3 or under
 PURE = 0.8  # the correlation above which two tracks hold one sound and nothing else
 HELD_FRAMES, CHANGES = 3, 4  # of one lag, and one more for each 4 in which it changed: held notes match at any lag
 SURE_FRAMES = 17  # for one that is late or the wrong way round. A chance match lasts as long as one block
@@ -75,7 +76,8 @@ class _Pair:
         self.changes += self._step * (not self.held)
         self.latest, earlier = match, int(np.sign(match.lag_s))
         if abs(match.lag_s) > ACOUSTIC_S:
-            return earlier * (self.held >= SURE_FRAMES)
+            needed = HELD_FRAMES + self.changes // CHANGES if match.correlation > STRONG else SURE_FRAMES
+            return earlier * (self.held >= min(needed, SURE_FRAMES))
         is_apart = abs(match.lag_s) > APART_S
         is_close = abs(match.lag_s) < TABLE_S and MUCH_LOUDER[0] < earlier * match.ratio < MUCH_LOUDER[1]
         is_plain = is_apart and (is_close or -earlier in self.owners)
