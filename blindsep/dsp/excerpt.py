@@ -15,7 +15,6 @@ CONSTANT = 1e-12  # a channel whose level is under this part of its mean holds o
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples scatter evenly
 CACHED_SAMPLES = 2**13
 LEAST_GAIN = 1e-6  # keeps a dead channel's gain safe to divide by
-NOTABLE_OFFSET = 0.03  # a DC offset, beside its channel's level. A smaller one may be chance
 
 
 @dataclass(frozen=True, eq=False)

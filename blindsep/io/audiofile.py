@@ -5,12 +5,15 @@ from typing import IO, Any
 import numpy as np
 
 from blindsep.dsp.arrays import Real
+from blindsep.dsp.parallel import slices
 from blindsep.dsp.shared_file import SharedFile
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.errors import InputError
 from blindsep.io.metadata import Metadata
 from blindsep.io.pcm import ENCODINGS, Encoding
 from blindsep.limits import MAX_CHANNELS, MAX_RATE, MAX_SAMPLE
+
+DECODED_VALUES = 2**20  # at a time, since decoding makes three copies
 
 
 class AudioFile(Signal):
@@ -70,6 +73,15 @@ class RawFile(AudioFile):
         return ArrayFile, (self.whole(), self.rate, self.name, self.encoding), {"metadata": self.metadata}
 
     def _within(self, start: int, stop: int) -> Real:
+        parts = slices(stop - start, DECODED_VALUES // self.channels)
+        if len(parts) == 1:
+            return self._piece(start, stop)
+        samples = np.empty((self.channels, stop - start), self._stored.precision)
+        for part in parts:
+            samples[:, part] = self._piece(start + part.start, start + part.stop)
+        return samples
+
+    def _piece(self, start: int, stop: int) -> Real:
         count = (stop - start) * self._frame_bytes
         data = self._bytes.read(self._offset + start * self._frame_bytes, count)
         if len(data) < count:

@@ -7,7 +7,7 @@ import numpy as np
 
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.excerpt import Excerpt
-from blindsep.dsp.offset import notable_offsets
+from blindsep.dsp.offset import notable_offsets, steady_means
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.base import Model
 from blindsep.models.compound import SideBySide, chained
@@ -83,7 +83,7 @@ def prepare(signal: Signal, excerpt: Excerpt, sets_faulty_aside: bool = False, k
         sound = [place for place, channel in enumerate(redundancy.distinct) if channel not in faulty]
         distinct = [redundancy.distinct[place] for place in sound]
         redundancy = replace(redundancy, distinct=distinct, rebuild=redundancy.rebuild[:, sound], faulty=faulty)
-    offsets = notable_offsets(excerpt.means, excerpt.levels)
+    offsets = notable_offsets(steady_means(excerpt), excerpt.levels)
     centring = (Centring(excerpt.means),) if offsets[redundancy.distinct].any() else ()
     signal = centring[0].applied_to(signal) if centring else signal
     if len(redundancy.distinct) < signal.channels:

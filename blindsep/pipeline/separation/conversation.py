@@ -29,8 +29,7 @@ from blindsep.suppression.sources import MASKED_LEAKAGE
 
 SHORTEST_S, LOWEST_RATE = 5, 6000
 TAKING_TURNS, SURELY = 0.84, 0.9
-"""The leading talker's median share beside the next one's: 0.86 to 1 in turns, 0.6 to 0.82 if all talk at once."""
-EACH_RIVAL = 0.03  # among more talkers, the next one gets more by chance
+"""The leading talker's median share beside an average rival's: 0.86 to 1 in turns, 0.6 to 0.82 if all talk at once."""
 CLOSE = 20.0  # 13 dB between two talkers' balance at their two microphones: each is 6 dB louder at their own
 MANY_CLOSE = 4
 """Across so many close microphones, a head that sways shows as several places. Each microphone then counts as one."""
@@ -70,9 +69,9 @@ def find_conversation(signal: Signal, excerpt: Excerpt, sources: int | None) -> 
     weights = speech_weights(spectra)[1]
     shares = moving_mean(activity(spectra, weights, covariances) * weights.mean(0), 9) + SMALL
     sounding = weights.mean(0) > 0.2 * weights.mean()
-    second, first = np.sort(shares[:, sounding], 0)[-2:]
-    purity = float(np.median(first / (first + second))) if len(first) else 0
-    if purity < TAKING_TURNS - EACH_RIVAL * min(count - 2, 3):
+    leading = (shares.max(0) / shares.sum(0))[sounding]
+    purity = float(np.median(leading / (leading + (1 - leading) / (count - 1)))) if len(leading) else 0
+    if purity < TAKING_TURNS:
         return None
     alone = sounding & (shares > ALONE * shares.sum(0))
     return Conversation(covariances, talkers.miscount, _balances(covariances, spectra), alone, purity, stft)
