@@ -39,6 +39,7 @@ TABLE_S = 0.008  # 2.7 m. Few chance matches fall within this
 LOUDER = 0.7  # 3 dB, which the microphones of an array seldom differ by
 MUCH_LOUDER = 2.3, 6.0  # 10 to 26 dB: a close microphone's own talker, whose first match is believed
 USUAL_COUPLING = 0.1  # a first block may hold double talk, and too high a guess would cost the target its voice
+LIKE_THE_FIRST = 0.5  # the least that a further leak into a track is taken to be, as a part of its first
 MOST_RATIO = 14.0  # 60 dB, past which a leak is under any tone
 TWO_OWNERS = 2.8  # 12 dB between the extremes, or level hardly tells the owner.
 
@@ -116,6 +117,7 @@ class LeakFinder:
         self._levels = np.zeros((frames + 2 * BLOCK_FRAMES, tracks))
         self._pairs: dict[tuple[int, int], _Pair] = {}
         self._wired: dict[tuple[int, int], tuple[float, float]] = {}  # the extreme ratios of sounds with no delay
+        self._couplings: dict[int, float] = {}  # of the first near leak into each track
         self._frames, self._step = 0, min(-(-(tracks**2) // PAIRS_A_FRAME), BLOCK_FRAMES // 2)
         self.joined: set[tuple[int, int]] = set()
         """Pairs, both ways round, that hold one sound at one instant as a copy or a mixdown does. None leaks."""
@@ -153,6 +155,9 @@ class LeakFinder:
         leaks = {way: heard for way, heard in won.items() if way[0] not in doubted}
         for (source, target), heard in leaks.items():
             if heard.delay_s <= ACOUSTIC_S:
+                # A track that is being cleaned shows too little of a new leak, and its filter would then never learn.
+                least = self._couplings.setdefault(target, min(heard.coupling, USUAL_COUPLING)) * LIKE_THE_FIRST
+                leaks[source, target] = heard._replace(coupling=max(heard.coupling, least))
                 self._pairs[min(source, target), max(source, target)].owners.add(1 if source < target else -1)
         return leaks | crosstalk
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from blindsep.pipeline.separation.live import LiveTracks
-from tests.conversations import echo_of, gain_db, level_db, meeting, podcast, recorded, span, talk, tone
+from tests.conversations import echo_of, gain_db, images_of, level_db, meeting, podcast, recorded, span, talk, tone
 from tests.signals import RATE, snr
 
 MIX = recorded(podcast()).astype(np.float32)
@@ -35,6 +35,13 @@ def test_the_first_syllable_of_one_who_starts_over_another_goes():
     own = np.array([first[0], second[1]]) + tone(first.shape)
     output, leaks = cleaned(heard := recorded(np.array([first, second])))
     assert set(leaks) == {(0, 1), (1, 0)} and gain_db(output[0], heard[0], own[0]) > 3
+
+
+def test_the_last_of_three_to_speak_keeps_their_voice():
+    images, third_alone = images_of(talk(3)[:, span(0, 10)], close_m=0.2), span(7.2, 9.8)
+    output, leaks = cleaned(recorded(images))
+    own = images[2, 2] + tone(images.shape[1:])[2]
+    assert len(leaks) == 6 and snr(output[2, third_alone], own[third_alone]) > 35
 
 
 def test_a_leak_one_way_is_not_taken_for_one_both_ways():
