@@ -78,6 +78,9 @@ def main() -> None:
     # Set before numpy loads, this also spares BLAS the start of a pool of threads that would stay idle.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    bytes(
+        2**24
+    )  # once glibc has freed a block this large it reuses smaller ones, which saves up to a tenth of the time
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     for kind in STOP_SIGNALS:
         if signal.getsignal(kind) == signal.SIG_DFL:

@@ -9,7 +9,7 @@ import numpy as np
 from blindsep.dereverb.late import suppress_room
 from blindsep.dsp.arrays import TINY, Real, decibels, quantile
 from blindsep.dsp.offset import notable_offsets
-from blindsep.dsp.parallel import slices, spread_lazily
+from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
 from blindsep.models.segmented import Cleaned, InPlace
@@ -71,7 +71,7 @@ class Dried(InPlace):
             np.add(cleaned, offsets[channel], out=samples[channel])
             return error
 
-        errors = np.array(list(spread_lazily(suppress, range(len(heard)), len(heard))))
+        errors = np.array(spread(suppress, range(len(heard))))
         return Cleaned(samples, errors, self._pauses(heard, samples, offsets) if self.denoise else ())
 
     def _pauses(self, heard: Real, cleaned: Real, offsets: Real) -> tuple[Pauses, ...]:

@@ -77,7 +77,9 @@ def spread_lazily(work: Callable[[Item], Outcome], items: Iterable[Item], most: 
 
 
 def spread(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    return list(spread_lazily(work, items))
+    """A lone item stays on this thread, so that its own parts can have the cores."""
+    items = list(items)
+    return list(spread_lazily(work, items, len(items)))
 
 
 def slices(count: int, size: int) -> list[slice]:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from blindsep.choices import DECONVOLUTION_METHODS
 from blindsep.dereverb.cepstrum import SHORTEST_S
 from blindsep.errors import OptionError
@@ -21,8 +19,6 @@ from blindsep.limits import MAX_DELAY_MS, MAX_TAPS
 from blindsep.pipeline.deconvolution.choose import DEFAULT_DELAY_MS, TAPS, fit_deconvolution
 from blindsep.pipeline.deconvolution.restore import Restoring, restore
 from blindsep.pipeline.deconvolution.result import Deconvolution
-
-REUSED_BYTES = 2**24  # once glibc has freed a block this large it reuses smaller ones, which saves a tenth of the time
 
 
 @one_blas_thread()
@@ -60,7 +56,6 @@ def deconvolve(
         describe = partial(_describe_live, engine.memory_s, denoise)
         return run_live(audio, output, lambda stream: (engine.begin(stream.channels, stream.rate), describe))
 
-    np.empty(REUSED_BYTES, np.uint8)
     delivery = Delivery("deconvolve", output, paths_of(audio), "deconvolved")
     recording = open_recording(audio, rate)
     delivery.check_holds(recording, recording.channels, recording.encoding)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blindsep.choices import SEPARATION_METHODS
 from blindsep.dsp.meter import Metered
-from blindsep.dsp.signal import Signal, Span
+from blindsep.dsp.signal import Signal
 from blindsep.errors import InputError, OptionError
 from blindsep.io.inputs import PathLike
 from blindsep.io.recording import Audio, files_of_recording, open_recording, paths_of, with_channels
@@ -32,10 +32,9 @@ from blindsep.jobs.tracks import channel_names, find_tracks, returned, side_by_s
 from blindsep.jobs.turns import add_turns
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
 from blindsep.models.live import Running
-from blindsep.pipeline.separation.absences import separate_around_absences
-from blindsep.pipeline.separation.choose import fit_separation
 from blindsep.pipeline.separation.options import SeparationOptions
 from blindsep.pipeline.separation.result import Separation
+from blindsep.pipeline.separation.run import run_separation
 from blindsep.words import counted, describe_audio
 
 
@@ -97,14 +96,10 @@ def separate(
     delivery.check_holds(signal, signal.channels if tracks else sources or 1, recording.encoding)
 
     groups = tuple(tuple(origin.channels) for origin in origins)
-    options = replace(options, groups=groups, band=timeline.band, follow_movement=not fit_on)
+    options = replace(options, groups=groups, band=timeline.band)
+    spans, chosen = [timeline.spans[number - 1] for number in numbers], fit_on and _chosen_span(signal, fit_on)
     with explaining_obstacles(recording.name, signal.rate, numbers, options):
-        if fit_on:
-            fit = fit_separation(Span(signal, *_chosen_span(signal, fit_on)), options)
-            fit, separated = fit.run(signal, delivery.output.progress)
-        else:
-            spans = [timeline.spans[number - 1] for number in numbers]
-            fit, separated = separate_around_absences(signal, spans, options, delivery.output.progress)
+        fit, separated = run_separation(signal, spans, options, chosen, delivery.output.progress)
 
     metered = Metered(separated)
     apart = [returned(origin, signal, metered, timeline.retiming_of(origin.file)) for origin in origins]

@@ -12,7 +12,6 @@ from blindsep.dsp.narrow import Narrowed
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Channels, Signal
 from blindsep.models.echoes import Echo
-from blindsep.pipeline.deconvolution.overview import spread_few
 
 WINDOW_S = 5  # holds an echo of the default 2 s, and is short enough to place one that comes and goes
 FITTED_S = 16  # bounds the cost of one estimate
@@ -59,7 +58,7 @@ def survey_echoes(narrow: Narrowed, longest: int) -> list[list[EchoPath]]:
         return [[] for _ in range(narrow.channels)]
     by_time = spread(lambda index: seen.get(index) or look(parts[index]), range(len(parts)))
     by_channel = list(zip(*by_time, strict=True))
-    return spread_few(lambda k: _paths(one_channel(narrow, k), by_channel[k], longest), range(narrow.channels))
+    return spread(lambda k: _paths(one_channel(narrow, k), by_channel[k], longest), range(narrow.channels))
 
 
 def one_channel(narrow: Narrowed, channel: int) -> Narrowed:

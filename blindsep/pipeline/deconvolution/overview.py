@@ -1,6 +1,6 @@
 """What the stages of deconvolution share: the stretches to learn from, and the DC offsets to set aside."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from blindsep.dsp.arrays import Real
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.offset import notable_offsets
-from blindsep.dsp.parallel import Item, Outcome, spread_lazily
 from blindsep.dsp.signal import Signal, Span
 from blindsep.models.compound import chained
 from blindsep.models.matrix import Centring
@@ -52,8 +51,3 @@ def means_and_levels(signal: Signal, stretches: Stretches) -> tuple[Real, Real]:
     totals = [total for stretch in stretches for total in Span(signal, *stretch).map_blocks(sums)]
     means, powers = np.sum(totals, 0) / sum(stop - start for start, stop in stretches)
     return means, np.sqrt(np.maximum(0, powers - means**2))
-
-
-def spread_few(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """`spread`, but a lone item stays on this thread, so that its own parts can have the cores."""
-    return list(spread_lazily(work, items, len(items)))

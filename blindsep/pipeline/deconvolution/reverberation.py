@@ -9,12 +9,12 @@ import numpy as np
 from blindsep.dsp.arrays import Real, decibels, power
 from blindsep.dsp.excerpt import choose_stretches
 from blindsep.dsp.narrow import Narrowed
-from blindsep.dsp.parallel import slices
+from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.repetition import Repetition
 from blindsep.dsp.signal import Channels, Samples, Signal, Span, Spliced
 from blindsep.models.compound import side_by_side
 from blindsep.models.taps import Taps
-from blindsep.pipeline.deconvolution.overview import FITTED_S, STRETCH_S, Stretches, spread_few
+from blindsep.pipeline.deconvolution.overview import FITTED_S, STRETCH_S, Stretches
 from blindsep.pipeline.deconvolution.prediction import FRAMES_PER_TAP, WpeFrames, WpeSettings
 from blindsep.pipeline.deconvolution.presence import Turn, room_gains, room_turns, scheduled
 from blindsep.pipeline.deconvolution.result import Deconvolution, Unchanged, untouched
@@ -95,7 +95,7 @@ def _fit_stretches(signal: Signal, stretches: Stretches, forced: bool) -> tuple[
         return _left_alone(signal, NO_ROOM_DB), 0
     beside_db = LEAST_LATE_DB[len(distinct) > 1] - BESIDE_A_ROOM_DB
     judged = choose_stretches(heard, JUDGED_S, JUDGED_S / 3)
-    each = spread_few(lambda channel: late_db_of(Channels(heard, [channel]), judged, beside_db), distinct)
+    each = spread(lambda channel: late_db_of(Channels(heard, [channel]), judged, beside_db), distinct)
     clearest, late_db = distinct[int(np.argmax(each))], max(each)
     wet = [channel for channel, own in zip(distinct, each, strict=True) if forced or own > beside_db]
     least_db = LEAST_LATE_DB[len(wet) > 1]

@@ -11,7 +11,6 @@ from blindsep.dsp.excerpt import Excerpt
 from blindsep.dsp.signal import Samples, Signal
 from blindsep.dsp.stft import Stft
 from blindsep.limits import MAX_ROOM_CHANNELS, MAX_SOURCES, MIN_SEPARATION_S
-from blindsep.models.compound import Chain
 from blindsep.models.matrix import Matrix
 from blindsep.models.treble import Treble
 from blindsep.pipeline.faults import Fault
@@ -32,16 +31,6 @@ CAUTION = 0.3  # of a fixed filter's estimated leakage. Too high a figure costs 
 
 def fit_separation(signal: Signal, options: SeparationOptions) -> Separation:
     """The model takes all of the signal's channels."""
-    if options.denoise and options.adaptive:
-        from blindsep.pipeline.mains import without_hum
-
-        if hum := without_hum(signal):
-            fit = _fit_and_suppress(hum.signal, options)
-            return replace(fit, model=Chain((hum.model, fit.model)), hum_hz=hum.hertz, hum_db=hum.level_db)
-    return _fit_and_suppress(signal, options)
-
-
-def _fit_and_suppress(signal: Signal, options: SeparationOptions) -> Separation:
     if options.dereverb:
         from blindsep.pipeline.separation.dry_sources import fit_dry_sources
 
