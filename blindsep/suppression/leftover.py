@@ -51,6 +51,8 @@ def fit_leftover(
     some = slice(None, None, -(-len(heard) // MOST_FRAMES))
     firsts = [stack[0, some] for stack in bases]
     guesses = [quantile(heard[some] / (own + TINY), 0.2, own > LOUD * quantile(own, 0.97)) / 2 for own in firsts]
+    # Wind on the source's microphone does not leak, and would hide that its voice does. Too high a start soon falls.
+    guesses = [np.maximum(guess, quantile(guess[VOICE], 0.5)) for guess in guesses]
     gains = np.repeat(guesses, [len(stack) for stack in bases], 0).T[:, None].clip(1e-12, 1e12)  # (band, 1, basis)
     table = np.ascontiguousarray(np.concatenate([stack[:, some] for stack in bases]).transpose(2, 0, 1))
     powers, floor = heard[some].T[:, None], noise[some].T[:, None]
