@@ -34,6 +34,7 @@ def is_mixed_into(source: Track, target: Track) -> bool:
     ours, theirs = (track.spectra[track.loudest, :, BINS].copy() for track in (source, target))
     there, back = _by_a_fader(ours, theirs), _by_a_fader(theirs, ours)
     lead = (there - back) * (np.minimum(there, back) < ONE_SOUND)
+    lead[lead.argmin()] = 0  # the second in which a fade ends looks the wrong way round
     return bool(lead.clip(0).mean() > max(LEAST_EVIDENCE, ONE_WAY * (-lead).clip(0).mean()))
 
 

@@ -1,19 +1,18 @@
 """Finds which track leaks into which, and how late.
 
-No gain is known, so level alone cannot say whose a sound is. But between two tracks the ratio of levels has two
-extremes, one for each owner, and their midpoint parts them. With one sound on both tracks there is no midpoint:
-see `direction.py`.
+`midpoints.py` says whose each sound is. With only one sound on two tracks there is no midpoint: see `direction.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
 
 import numpy as np
 
 from blindsep.bleed.direction import is_mixed_into, is_original
+from blindsep.bleed.midpoints import LOUD, Midpoint, Pair, find_midpoints
 from blindsep.bleed.track import Track
-from blindsep.dsp.arrays import SMALL, TINY, Mask, Real, logistic, power, quantile
+from blindsep.dsp.arrays import TINY, Mask, Real, logistic, power, quantile
 from blindsep.dsp.bands import VOICE
 from blindsep.dsp.delay_track import ACOUSTIC_S, DelayTrack, track_delay
 from blindsep.dsp.parallel import spread
@@ -26,9 +25,9 @@ SEARCH = Stft(576, 192)  # the suppressor's frames at 8 kHz
 RUMBLE_BINS = 8
 SIGNIFICANT = 8.0  # twice what unrelated tracks reach
 # Levels are natural logarithms of power, so 1 is 4.3 dB.
-LOUD = -5.0
 SHARPNESS = 1.5
 PLAINLY, MISSED_FRAMES = 2.5, 10  # 11 dB, for a syllable
+STRAYING = 1.0  # a midpoint that moves by less would find the same leaks
 CLEAR_GAP = 4.6  # 20 dB. The ratio of levels of one moving source spans less
 SAME_PATH_S = 5e-4, 1e-2  # there and back, a path takes time. If it takes less than this, near or far, both are one
 
@@ -45,6 +44,8 @@ class Leak:
     """For each band, the ratio above which a sound is the source's."""
     is_heard: Mask
     """The frames in which the target is not muted."""
+    is_known: bool
+    """Whether each of the two is known to leak into the other elsewhere in the recording."""
 
     @property
     def delay_s(self) -> float:
@@ -54,8 +55,12 @@ class Leak:
     def is_near(self) -> bool:
         return abs(self.delay_s) < ACOUSTIC_S
 
+    def reversed(self, is_heard: Mask) -> "Leak":
+        """The same path from its other end."""
+        return Leak(-self.delays_s, self.gap, -self.ratio, -self.midpoint, is_heard, self.is_known)
 
-Leaks = Mapping[tuple[int, int], Leak]
+
+Leaks = Mapping[Pair, Leak]
 """By (source, target)."""
 Thresholds = Sequence[tuple[int, int, float]]
 """Two tracks in order, and the ratio of the first's level over the second's above which a sound is the first's."""
@@ -79,8 +84,10 @@ def find_leaks(tracks: Sequence[Track], thresholds: Thresholds | None = None) ->
     return leaks
 
 
-def _near_pairs(leaks: Leaks) -> set[tuple[int, int]]:
-    return {pair for pair, leak in leaks.items() if leak.is_near}
+def _near_pairs(leaks: Leaks) -> set[Pair]:
+    """With the way back, where that is known from elsewhere."""
+    near = {pair for pair, leak in leaks.items() if leak.is_near}
+    return near | {(target, source) for source, target in near if leaks[source, target].is_known}
 
 
 def _misses(track: Track, other: Track) -> bool:
@@ -92,12 +99,33 @@ def _misses(track: Track, other: Track) -> bool:
 
 
 def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Sequence[Mask]) -> Leaks:
-    midpoints, gaps = _midpoints(tracks, muted)
-    known = {frozenset(pair): ratio for *pair, ratio in thresholds or ()}
+    known = {(first, second): ratio for first, second, ratio in thresholds or ()}
+    midpoints = find_midpoints(tracks, muted, known)
+    leaks = _correlate(tracks, known, muted, midpoints)
+    # Two idle microphones hear two others' voices as if each had one. But neither then leaks into the other.
+    strays = [pair for pair in known if abs(np.median(midpoints[pair].ratios[VOICE]) - known[pair]) > STRAYING]
+    if mended := {pair: midpoints[pair].at(known[pair]) for pair in strays if not _are_mutual(leaks, pair)}:
+        leaks = _correlate(tracks, known, muted, midpoints | mended)
+    return _each_way_once(leaks, tracks, known, muted)
+
+
+def _are_mutual(leaks: Leaks, pair: Pair) -> bool:
+    there, back = leaks.get(pair), leaks.get((pair[1], pair[0]))
+    return bool(there and back and there.delay_s + back.delay_s > SAME_PATH_S[0])
+
+
+def _correlate(
+    tracks: Sequence[Track], known: Container[Pair], muted: Sequence[Mask], found: Mapping[Pair, Midpoint]
+) -> Leaks:
+    """Seeks what each track seems to own in each other track."""
+    midpoints = {**found, **{(b, a): each._replace(ratios=-each.ratios) for (a, b), each in found.items()}}
+
+    def is_known(pair: Pair) -> bool:
+        return (min(pair), max(pair)) in known
 
     def whiten(index: int) -> tuple[Real, Real]:
         track = tracks[index]
-        leads = [track.logs - other.logs - midpoints[index, k] for k, other in enumerate(tracks) if k != index]
+        leads = [track.logs - other.logs - midpoints[index, k].ratios for k, other in enumerate(tracks) if k != index]
         owned = logistic(SHARPNESS * np.min(leads, 0))
         return whitened(track, owned * moving_mean(owned[:, VOICE].mean(1, keepdims=True), 5, 0))
 
@@ -105,31 +133,40 @@ def _search(tracks: Sequence[Track], thresholds: Thresholds | None, muted: Seque
     hop_s, pairs = tracks[0].hop_s, list(permutations(range(len(tracks)), 2))
     times = (np.arange(len(tracks[0].levels)) + 1.5) * hop_s
 
-    def follow(pair: tuple[int, int]) -> DelayTrack | None:
+    def follow(pair: Pair) -> DelayTrack | None:
         sought, unheard = own[pair[0]], muted[pair[1]]
         if unheard.any():
             sought = sought * np.interp(np.arange(len(sought)) / SEARCH.hop * hop_s, times, ~unheard).astype(np.float32)
-        longest_s = LONGEST_IN_ONE_ROOM_S if frozenset(pair) in known else LONGEST_S
+        longest_s = LONGEST_IN_ONE_ROOM_S if is_known(pair) else LONGEST_S
         return track_delay(sought, whole[pair[1]], SEARCH.hop / hop_s, longest_s)
 
-    found = spread(follow, pairs)
     leaks = {}
-    for (source, target), path in zip(pairs, found, strict=True):
+    for (source, target), path in zip(pairs, spread(follow, pairs), strict=True):
         if path and path.significance > SIGNIFICANT:
             delays_s = path.at(times - path.at(times))
-            ratio = _ratio(tracks[source], tracks[target], float(np.median(delays_s)))
-            gap, midpoint = float(gaps[source, target]), midpoints[source, target]
-            leaks[source, target] = Leak(delays_s, gap, ratio, midpoint, ~muted[target])
+            ratio = _ratio(tracks[source], tracks[target], float(np.median(delays_s)), muted[source] | muted[target])
+            midpoint, gap = midpoints[source, target]
+            leaks[source, target] = Leak(delays_s, gap, ratio, midpoint, ~muted[target], is_known((source, target)))
+    return leaks
+
+
+def _each_way_once(found: Leaks, tracks: Sequence[Track], known: Mapping[Pair, float], muted: Sequence[Mask]) -> Leaks:
+    """Settles whose a sound is, where two tracks share only one."""
+    leaks = dict(found)
     # A fader that moves gives the ratio of levels two extremes, as if each track had a sound of its own.
-    for (into, bed), leak in list(leaks.items()):
+    for (into, bed), leak in found.items():
         if abs(leak.delay_s) < SAME_PATH_S[0] / 2 and is_mixed_into(tracks[bed], tracks[into]):
             del leaks[into, bed]
-            leaks.setdefault((bed, into), Leak(-leak.delays_s, leak.gap, -leak.ratio, -leak.midpoint, ~muted[into]))
+            leaks.setdefault((bed, into), leak.reversed(~muted[into]))
+    # A leak that comes before its source may be the other way round.
+    for (source, target), leak in list(leaks.items()):
+        if leak.is_near and leak.delay_s < -SAME_PATH_S[0]:
+            leaks.setdefault((target, source), leak.reversed(~muted[source]))
     for first, second in combinations(range(len(tracks)), 2):
         there, back = leaks.get((first, second)), leaks.get((second, first))
         are_mono = len(tracks[first].spectra) == len(tracks[second].spectra) == 1
         if there and back and _are_one_sound(there, back, are_mono):
-            if (threshold := known.get(frozenset((first, second)))) is None:
+            if (threshold := known.get((first, second))) is None:
                 is_firsts = is_original(tracks[first], tracks[second], there.delays_s, there.is_near)
             else:
                 is_firsts = there.ratio > threshold
@@ -153,7 +190,7 @@ def ownership(tracks: Sequence[Track], leaks: Leaks, index: int) -> Real:
     for (source, target), leak in leaks.items():
         if target != index:
             continue
-        if leak.is_near and (target, source) in leaks:
+        if leak.is_near and (leak.is_known or (target, source) in leaks):
             lead = track.logs - tracks[source].logs + leak.midpoint
         else:  # the ratio is lowest where there is nothing but the leak
             late = delayed(tracks[source].logs, leak.delays_s / track.hop_s)
@@ -169,22 +206,6 @@ def delayed(values: Real, frames: Real | float) -> Real:
     return rows
 
 
-def _midpoints(tracks: Sequence[Track], muted: Sequence[Mask]) -> tuple[Real, Real]:
-    midpoints = np.zeros((len(tracks), len(tracks), tracks[0].bands.count), np.float32)
-    gaps = np.zeros(midpoints.shape[:2])
-    for (a, first), (b, second) in combinations(enumerate(tracks), 2):
-        ratios, loud = moving_mean(first.logs - second.logs, 3), np.maximum(first.loudness, second.loudness) > LOUD
-        loud &= ~(muted[a] | muted[b])[:, None]
-        lowest, highest = quantile(ratios, 0.05, loud), quantile(ratios, 0.95, loud)
-        # A band that only one of them sounds in has one extreme, and takes its midpoint from the bands that have two.
-        trust = ((highest - lowest) / (np.quantile(highest - lowest, 0.7) + SMALL)).clip(0.05, 1) ** 6
-        middles = (lowest + highest) / 2
-        overall = 1e-2 * trust @ middles / trust.sum()
-        midpoints[a, b] = (moving_mean(trust * middles, 7) + overall) / (moving_mean(trust, 7) + 1e-2)
-        midpoints[b, a], gaps[a, b], gaps[b, a] = -midpoints[a, b], *[np.median((highest - lowest)[VOICE])] * 2
-    return midpoints, gaps
-
-
 def whitened(track: Track, owned: Real) -> tuple[Real, Real]:
     """At 8 kHz, with every cell above the noise at one level: all of it, and the part that it owns."""
     cells = track.spectra[track.loudest, :, : SEARCH.bins]
@@ -195,12 +216,13 @@ def whitened(track: Track, owned: Real) -> tuple[Real, Real]:
     return whole, own
 
 
-def _ratio(source: Track, target: Track, delay_s: float) -> float:
+def _ratio(source: Track, target: Track, delay_s: float, muted: Mask) -> float:
     """The source's level over the target's, where both are loud."""
     frames = delay_s / source.hop_s
     ratios = (delayed(source.logs, frames) - target.logs)[:, VOICE]
     both = np.minimum(delayed(source.loudness, frames), target.loudness)[:, VOICE]
-    return float(ratios[both >= quantile(both, 0.9)].mean())
+    both = np.where(muted[:, None], -np.inf, both)
+    return float(ratios[both >= quantile(both, 0.9, ~muted[:, None])].mean()) if not muted.all() else 0.0
 
 
 def _are_one_sound(there: Leak, back: Leak, are_mono: bool) -> bool:

@@ -24,7 +24,7 @@ LEARNS_ON = (
 LATE_MS = 30  # sound crosses a room sooner
 MUTED = (
     "is silent for a time while others sound. "
-    "Its source cannot be taken out of them there, and the estimate leaves that out"
+    "If it was off while its own source went on, that stays in them, and the estimate leaves it out"
 )
 FAULTS = {
     Fault.CLIPPED_COPY: "it is a clipped copy of another",

@@ -9,7 +9,7 @@ import soxr
 
 import blindsep
 from tests.conversations import gain_db, images_of, level_db, podcast, recorded, span, talk, tone
-from tests.signals import RATE, read, snr, write
+from tests.signals import RATE, read, snr, voices, write
 
 # The turns start 2.5 s apart, and last 3 s.
 FIRST_ALONE, SECOND_ALONE = span(6.3, 7.9), span(8.8, 10.4)
@@ -51,6 +51,18 @@ def test_a_track_belongs_to_who_is_near_it_even_if_another_is_louder_there():
     heard = recorded(images, 3e-5)
     assert level_db(images[0, 1]) > level_db(images[1, 1])
     assert gains_db(cleaned(heard).audio, heard, images)[1] > 15
+
+
+@pytest.mark.parametrize("start_s", [0, 8])
+def test_a_sound_on_one_track_alone_does_not_give_its_talker_to_the_other(start_s):
+    """The host has a tune, or a hand on the microphone, and the guest is silent for the whole first segment."""
+    dry = np.zeros((2, 70 * RATE))
+    dry[0, 6 * RATE : 62 * RATE], dry[1, 63 * RATE :] = 0.05 * voices(2, 56)[0], 0.05 * voices(2, 7)[1]
+    images = images_of(dry / voices(2).std(), close_m=0.2)
+    images[0, 0, span(start_s, start_s + 7)] += tone(7 * RATE, 0.05) * np.sin(np.arange(7 * RATE) / 2000) ** 2
+    heard = recorded(images)
+    host, guest = gains_db(cleaned(heard).audio, heard, images)
+    assert host > 3 and guest > 10
 
 
 def test_three_people():

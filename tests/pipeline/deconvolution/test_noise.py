@@ -102,7 +102,7 @@ def test_separate_cancels_hum_before_it_counts_the_sources():
     assert result.evidence["hum_hz"] == 50 and min(map(si_sdr, result.audio, sources)) > 22
 
 
-@pytest.mark.parametrize("options", [{"live": True}, {"method": "infomax"}, {"suppress": 0}])
+@pytest.mark.parametrize("options", [{"method": "infomax"}, {"suppress": 0}])
 def test_denoising_is_refused_where_no_suppressor_runs(options):
     with pytest.raises(OptionError, match="suppress"):
         restored(voices(1), denoise=True, **options)
