@@ -82,7 +82,8 @@ def _commonest_slope(times: Real, offsets: Real) -> float:
     """By the votes of pairs of matches: near ones first, and then, with less doubt, ones farther apart."""
     slope, doubt = 0.0, 1.05e-6 * MAX_DRIFT_PPM
     for apart in (2, 8, 32, 128):
-        steps = [step for step in np.unique(np.linspace(1, apart, 8).astype(int)).tolist() if step < len(times)]
+        # With only a few steps, turns of about that length would link the lines of different talkers.
+        steps = np.unique(np.linspace(1, min(apart, len(times) - 1), 24).astype(int)).tolist()
         elapsed, changes = (np.concatenate([each[k:] - each[:-k] for k in steps]) for each in (times, offsets))
         tried = slope + doubt * np.linspace(-1, 1, 161)
         votes = np.exp(-(((changes - tried[:, None] * elapsed) / (SAME_LINE_S / 2)) ** 2)) @ np.sqrt(elapsed)

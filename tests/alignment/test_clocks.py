@@ -5,6 +5,8 @@ import soxr
 import blindsep
 from blindsep.alignment import Clock, find_clock
 from blindsep.alignment.drift_refinement import refined
+from blindsep.alignment.matching import Match
+from blindsep.alignment.pieces import find_pieces
 from blindsep.dsp.signal import Samples
 from tests.signals import RATE, convolved, room_response, si_sdr, snr, voices, write
 
@@ -66,3 +68,10 @@ def test_bleed_goes_too_above_the_band_of_the_slower_recorder(folder):
     found, truth = (np.abs(np.fft.rfft(audio[0].reshape(9, RATE))[:, 4000:]) for audio in (result.audio, sources))
     bleed = np.abs(np.fft.rfft(first.reshape(9, RATE))[1::2, 4000:])
     assert np.sum(found[1::2] ** 2) < 0.01 * np.sum(bleed**2) and snr(found[::2], truth[::2]) > 20
+
+
+def test_talkers_at_several_distances_make_no_drift():
+    for rng in map(np.random.default_rng, range(100)):
+        offsets = np.repeat(np.tile([3e-3, 1.3e-3, -1.3e-3, -3e-3], 2), rng.integers(5, 11, 8))[:45]
+        offsets = offsets + rng.normal(0, 2e-5, len(offsets))
+        assert find_pieces([Match(time + 0.5, at, 40, -4e3 * at) for time, at in enumerate(offsets)]).slope == 0
