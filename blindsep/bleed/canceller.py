@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from blindsep.bleed.distortion import likeliest_distortion
-from blindsep.bleed.leak_filter import Prediction, predict_leak, reached_frames, retimed
+from blindsep.bleed.leak_filter import FRAMES_PER_TAP, Prediction, predict_leak, reached_frames, retimed
 from blindsep.bleed.leaks import Leak, Leaks, Thresholds, delayed, find_leaks, ownership
 from blindsep.bleed.track import Track
 from blindsep.dsp.arrays import TINY, Complex, Mask, Real, quantile, unit_scale
@@ -113,7 +113,7 @@ def cancel_bleed(
     def finish(index: int) -> list[float]:
         residual, predictions = cancel(index, CANCELLED_BINS, True)
         errors[groups[index]] = suppress(residual, network, limit_db=limit_db, denoise=denoise) / scale**2
-        cleaned[groups[index]] = heard[index].stft.from_frames(residual.spectra, samples.shape[1]) * (1 / scale)
+        cleaned[groups[index]] = heard[index].stft.from_frames(residual.spectra, samples.shape[1], 1 / scale)
         return [prediction.movement() for prediction in predictions.values()]
 
     for done in range(rounds - 1):
@@ -137,7 +137,7 @@ def _as_tracks(
     """The channels of each, the tracks, and the gain that has brought them near unit level."""
     groups = [list(group) for group in tracks or [[channel] for channel in range(len(samples))]]
     scale = unit_scale(samples[:, ::61])
-    heard = spread(lambda group: Track.of(np.multiply(samples[group], scale, dtype=np.float32), rate), groups)
+    heard = spread(lambda group: Track.of(samples[group], rate, scale), groups)
     return groups, heard, scale
 
 
@@ -170,6 +170,7 @@ def _cancel(
     bands, low = track.bands.under(spectra.shape[2]), spectra[..., : min(bins, estimate.variance.shape[1])]
     removed, predictions, bases, patterns = low.copy(), dict(estimate.predictions), [], []
     misplaced: Real | float = 0.0
+    frames_per_tap = FRAMES_PER_TAP if is_last else FRAMES_PER_TAP // 2  # the earlier rounds lose 0.05 dB by it
     for earlier in predictions.values():
         low[:, earlier.frames, : earlier.spectra.shape[2]] -= earlier.spectra
     for source, leak in leaks.items():
@@ -190,7 +191,8 @@ def _cancel(
                 played = np.concatenate([played, bent[None]])
             gains = before.gains[:, np.searchsorted(before.frames, frames).clip(max=len(before.frames) - 1)]
         rest = low[:, frames]
-        predictions[source] = found = Prediction(frames, *predict_leak(played, rest, weights, bands, taps, gains))
+        leak_and_gains = predict_leak(played, rest, weights, bands, taps, gains, frames_per_tap=frames_per_tap)
+        predictions[source] = found = Prediction(frames, *leak_and_gains)
         low[:, frames] = rest - found.spectra
         predicted = np.zeros_like(levels)
         predicted[frames] = bands.means(mean_power(found.spectra))

@@ -89,12 +89,12 @@ def cancel_echo(samples: Real, rate: int, delays_s: Real, *, limit_db: float | N
     bases, pattern = bases_of(levels, bands.means(power(removed[0]))), power(source[0, :, :FINE_BINS])
     residual = Residual.predicted(spectra, removed, track.noise, bands, [bases], [(slice(None), pattern)])
     error = suppress(residual, built_in_network("bleed"), limit_db=limit_db)
-    change = track.stft.from_frames(spectra - track.spectra, len(samples))[0]
-    return EchoCancellation(samples + change * (1 / scale), level_db, CAUTION * error / scale**2)
+    change = track.stft.from_frames(spectra - track.spectra, len(samples), 1 / scale)[0]
+    return EchoCancellation(samples + change, level_db, CAUTION * error / scale**2)
 
 
 def _track(samples: Real, rate: int) -> Track:
-    return Track.of(np.multiply(samples[None], unit_scale(samples), dtype=np.float32), rate)
+    return Track.of(samples[None], rate, unit_scale(samples))
 
 
 def _likelihood_db(track: Track, cleaned: Complex) -> float:

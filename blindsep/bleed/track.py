@@ -26,10 +26,10 @@ class Track:
     rate: int
 
     @classmethod
-    def of(cls, samples: Real, rate: int) -> "Track":
-        """From (channel, sample) near unit level."""
+    def of(cls, samples: Real, rate: int, scale: float = 1.0) -> "Track":
+        """From (channel, sample), which `scale` brings near unit level."""
         stft = suppressor_stft(rate)
-        spectra, bands = stft.by_frame(samples), bands_of(stft, rate)
+        spectra, bands = stft.by_frame(samples, scale), bands_of(stft, rate)
         for channel in spectra:
             _centre(channel[:, :OFFSET_BINS])
         powers = mean_power(spectra)

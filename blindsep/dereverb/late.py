@@ -42,14 +42,14 @@ def suppress_room(
         observe: is shown the residual, as training needs.
     """
     stft, scale = suppressor_stft(rate), unit_scale(samples[::61])
-    spectra, bands = stft.by_frame(np.multiply(samples[None], scale, dtype=np.float32)), bands_of(stft, rate)
+    spectra, bands = stft.by_frame(samples[None], scale), bands_of(stft, rate)
     powers = mean_power(spectra)
     levels = bands.means(powers) + TINY
     noise = vetted(estimate_noise(powers, levels, bands), powers, levels, bands)
     if removed is None:
         taken, leftover = np.zeros_like(spectra[..., :FINE_BINS]), np.full_like(levels, TINY)
     else:
-        taken, past = stft.by_frame(np.multiply(removed[None], scale, dtype=np.float32)), _earlier(levels)
+        taken, past = stft.by_frame(removed[None], scale), _earlier(levels)
         predicted = 0.1 * moving_mean(bands.means(mean_power(taken)), 3, 0)
         bases = np.array([decaying(past, EARLY_DECAY), 0.2 * decaying(past, LATE_DECAY), predicted])
         leftover = fit_leftover(levels, noise.in_bands(bands), [bases])[0]
@@ -60,7 +60,7 @@ def suppress_room(
         observe(0, residual, slice(None))
     network = network or built_in_network("room")
     error = suppress(residual, network, limit_db=limit_db, denoise=denoise, headroom=headroom)
-    return stft.from_frames(spectra, len(samples))[0] * (1 / scale), error / scale**2
+    return stft.from_frames(spectra, len(samples), 1 / scale)[0], error / scale**2
 
 
 def _earlier(values: Real) -> Real:

@@ -64,9 +64,9 @@ class Dried(InPlace):
             taken = heard[channel] - samples[channel] if is_wet[channel] and is_wet.sum() <= MOST_MICROPHONES else None
             if taken is None and not (self.denoise and np.ptp(heard[channel])):
                 return 0
-            centred = samples[channel] - offsets[channel]
+            samples[channel] -= offsets[channel]
             cleaned, error = suppress_room(
-                centred, self.rate, taken, limit_db=self.limit_db, denoise=self.denoise, headroom=headroom
+                samples[channel], self.rate, taken, limit_db=self.limit_db, denoise=self.denoise, headroom=headroom
             )
             np.add(cleaned, offsets[channel], out=samples[channel])
             return error

@@ -14,7 +14,7 @@ def moving_mean(values: Real, width: int, axis: int = -1) -> Real:
     if width % 2 == 0:
         narrower, wider = (moving_mean(values, odd, axis) * (odd / (2 * width)) for odd in (width - 1, width + 1))
         return narrower + wider
-    values, stride = np.moveaxis(values, axis, 0), 1
+    values, stride = values.swapaxes(axis, 0), 1
     while stride < width:  # a mean of 9 is a mean of 3 means of 3
         count = 3 if width // stride % 3 == 0 else width // stride
         total = values.copy(order="K")
@@ -25,18 +25,18 @@ def moving_mean(values: Real, width: int, axis: int = -1) -> Real:
             total[-shift:] += values[-shift:]
         total *= 1 / count
         values, stride = total, count * stride
-    return np.moveaxis(values, 0, axis)
+    return values.swapaxes(0, axis)
 
 
 def moving_max(values: Real, width: int, axis: int = -1) -> Real:
     """The greatest of the `width` values around each, for an odd width."""
-    values, covered = np.moveaxis(values, axis, 0), 1
+    values, covered = values.swapaxes(axis, 0), 1
     while covered < width:
         shift, greatest = min(covered, (width - covered) // 2), values.copy(order="K")
         np.maximum(greatest[shift:], values[:-shift], out=greatest[shift:])
         np.maximum(greatest[:-shift], values[shift:], out=greatest[:-shift])
         values, covered = greatest, covered + 2 * shift
-    return np.moveaxis(values, 0, axis)
+    return values.swapaxes(0, axis)
 
 
 def decaying(values: Real, factor: float) -> Real:

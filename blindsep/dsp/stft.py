@@ -77,9 +77,9 @@ class Stft:
             spectra[:, rows, part] = self._transformed(frames[rows, part]).transpose(2, 0, 1)[:bins]
         return spectra
 
-    def _transformed(self, frames: Real, out: Complex | None = None) -> Complex:
+    def _transformed(self, frames: Real) -> Complex:
         # Without a norm numpy transforms float32 in double precision, at a third of the speed.
-        return np.fft.rfft(frames * self.window, norm="ortho", out=out)
+        return np.fft.rfft(frames * self.window, norm="ortho")
 
     def spectra(self, samples: Real) -> Complex:
         """Of every frame that touches a (channel, sample) array. `synthesise(spectra, 0, length)` undoes it."""
@@ -118,21 +118,23 @@ class Stft:
             hops[..., part : part + count, :] += frames[..., part * self.hop : (part + 1) * self.hop]
         return hops.reshape(*channels, -1)
 
-    def by_frame(self, samples: Real) -> Complex:
-        """The same frames as `spectra`, laid out as (channel, frame, bin). `from_frames` undoes it."""
-        count = len(self.frames_over(0, samples.shape[1]))
-        padding = [(0, 0), (self.size - self.hop, count * self.hop - samples.shape[1])]
-        frames = self.frames(np.pad(samples.astype(np.float32, copy=False), padding))
-        spectra: Complex = np.empty((len(samples), count, self.bins), np.complex64)
-        for part in slices(count, max(1, CACHED_VALUES // self.size)):
-            self._transformed(frames[:, part], spectra[:, part])
+    def by_frame(self, samples: Real, gain: float = 1.0) -> Complex:
+        """The same frames as `spectra`, laid out as (channel, frame, bin). `from_frames` undoes it.
+
+        A `gain` in either spares a copy of the samples.
+        """
+        signal, window = Samples(samples, 1), self.window * np.float32(gain)
+        spectra: Complex = np.empty((len(samples), len(self.frames_over(0, signal.length)), self.bins), np.complex64)
+        for part in slices(spectra.shape[1], max(1, CACHED_VALUES // self.size)):
+            piece = signal.read((part.start + 1) * self.hop - self.size, part.stop * self.hop)
+            np.fft.rfft(self.frames(piece.astype(np.float32, copy=False)) * window, norm="ortho", out=spectra[:, part])
         return spectra
 
-    def from_frames(self, spectra: Complex, length: int) -> Real:
+    def from_frames(self, spectra: Complex, length: int, gain: float = 1.0) -> Real:
         channels, count, _ = spectra.shape
-        samples = np.zeros((channels, (count + self.overlap - 1) * self.hop), np.float32)
+        samples, window = np.zeros((channels, (count + self.overlap - 1) * self.hop), np.float32), self.dual_window
         for part in slices(count, max(1, CACHED_VALUES // self.size)):
-            piece = self.overlap_add(spectra[:, part].transpose(2, 0, 1), self.dual_window)
+            piece = self.overlap_add(spectra[:, part].transpose(2, 0, 1), window * np.float32(gain))
             samples[:, part.start * self.hop :][:, : piece.shape[1]] += piece
         return samples[:, self.size - self.hop :][:, :length]
 

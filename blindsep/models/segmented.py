@@ -167,6 +167,12 @@ class InPlace(Segmented):
         return self.outputs
 
 
+def _energies(samples: Real, size: int) -> Real:
+    """Of each block, the last of which may be short."""
+    blocks, rest = np.split(samples, [(len(samples) - 1) // size * size])
+    return np.append(np.vecdot(blocks.reshape(-1, size), blocks.reshape(-1, size)), rest @ rest)
+
+
 def _bound(output: Real, heard: Real, rate: int) -> tuple[float, float]:
     """Takes back, in place, any change that is far louder than the input. So silence stays silent.
 
@@ -174,7 +180,7 @@ def _bound(output: Real, heard: Real, rate: int) -> tuple[float, float]:
     """
     size, change = max(1, round(GUARD_S * rate)), output - heard
     starts = np.arange(0, len(heard), size)
-    changed, allowed = np.add.reduceat(change * change, starts), LARGEST_CHANGE * np.add.reduceat(heard * heard, starts)
+    changed, allowed = _energies(change, size), LARGEST_CHANGE * _energies(heard, size)
     restored = 0.0
     if (excessive := changed > allowed).any():
         kept = -moving_max(-np.sqrt(np.where(excessive, allowed / (changed + TINY), 1)), 3)

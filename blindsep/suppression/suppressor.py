@@ -11,7 +11,7 @@ Spectra are (frame, bin) here, so that a run of frames stays in the cache.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -37,6 +37,7 @@ DEEPEST_DENOISING = 0.06  # a trace of the noise hides what is left of it, which
 ENERGY_PER_CELL = 16 / 9  # each bin has a mirror image, and three Hann windows have 9/8 of the energy
 
 
+@cache
 def suppressor_stft(rate: int) -> Stft:
     """72 ms parts a voice's harmonics. With three hops to a window, a filter across frames can cancel by 30 dB."""
     return Stft.lasting(0.072, rate, 3)
