@@ -12,7 +12,7 @@ from blindsep.dsp.offset import notable_offsets
 from blindsep.dsp.parallel import slices, spread
 from blindsep.dsp.signal import Signal
 from blindsep.models.base import Model
-from blindsep.models.segmented import Cleaned, InPlace
+from blindsep.models.segmented import SHORTEST_SEGMENT_S, Cleaned, InPlace
 
 MOST_MICROPHONES = 2  # with more, WPE leaves so little of a room that suppressing it costs more than it gains
 HEADROOM = 1.15, 3.0  # for one microphone and for several, where WPE leaves less than the network expects
@@ -47,6 +47,11 @@ class Dried(InPlace):
         if not self.prediction.inputs == self.prediction.outputs == self.inputs:
             raise ValueError("the filter must keep the channels")
         super().__post_init__()
+
+    @property
+    def segment_s(self) -> float:
+        """It learns only the tone and a few weights, so short ones serve, and save memory."""
+        return 1.5 * SHORTEST_SEGMENT_S
 
     def clean(self, signal: Signal, heard: Real, start: int) -> Cleaned:
         predicted, samples = self.prediction.applied_to(_Held(signal, heard, start)), np.empty_like(heard, order="C")
