@@ -25,6 +25,8 @@ class AudioFile(Signal):
     metadata = Metadata()
     title = ""
     """What a container calls this stream."""
+    start_s = 0.0
+    """A stream that starts after its container has silence up to here."""
     notes: tuple[str, ...] = ()
 
 

@@ -61,7 +61,7 @@ class _Track:
         self.damaged_at_s: float | None = None
         self.ends_in_part = False
         self._waiting, self._lateness = deque[av.AudioFrame](), deque[float]()
-        self._decoded_s, self._late_s = 0.0, 0.0
+        self.start_s, self._decoded_s, self._late_s = 0.0, 0.0, 0.0
 
     def take(self, packet: "av.Packet[Any]") -> None:
         try:
@@ -98,6 +98,7 @@ class _Track:
         if not self.seconds and abs(gap_s) <= MAX_GAP_S:  # the stream's start is exact; before 0 lies only priming
             gap_s *= abs(gap_s) > ROUNDING_S
             self._add_silence(part, gap_s)
+            self.start_s = self.seconds
             samples = samples[max(0, round(-gap_s * part.rate)) :]
         elif LEAST_GAP_S < gap_s <= MAX_GAP_S:
             self.gaps_s.append((self.seconds, gap_s))
@@ -203,6 +204,7 @@ def _as_file(track: _Track) -> AudioFile:
     codec = track.stream.codec_context.codec
     audio.form = f"{track.stream.container.format.name.split(',')[0].upper()}, {codec.canonical_name}"
     audio.encoding = ENCODINGS["pcm16"] if codec.lossy and not codec.lossless else _true_depth(audio)
+    audio.start_s = track.start_s
     audio.title = track.stream.metadata.get("title") or track.stream.metadata.get("name", "")
     return audio
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from blindsep.alignment.clock import Clock
 from blindsep.alignment.pieces import ACOUSTIC_S
@@ -38,8 +38,12 @@ class Timeline:
     @property
     def spans(self) -> list[list[tuple[int, int]]]:
         """For each channel, the samples during which it was recording."""
-        each = ([(start, min(stop, self.signal.length)) for start, stop in own.spans] for own in self.retimings)
-        return [spans for spans, own in zip(each, self.retimings, strict=True) for _ in range(own.signal.channels)]
+        spans = []
+        for own in self.retimings:
+            begins = round(own.place(round(cast(AudioFile, own.signal).start_s * own.signal.rate)))
+            running = [(max(start, begins), min(stop, self.signal.length)) for start, stop in own.spans]
+            spans += [running] * own.signal.channels
+        return spans
 
 
 def align(recording: Recording, tracks: bool = False, call: bool = False) -> Timeline:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import blindsep
 from blindsep.io.reader import open_streams
 from tests.signals import RATE, snr, voices, write
 
@@ -121,3 +122,13 @@ def test_sixteen_planar_channels(made):
     write("a.wav", voices(16, 1))
     (stream,) = made(f"{FFMPEG} -i a.wav -c:a libvorbis -q:a 9 x.mka")
     assert snr(stream.read(0, RATE), voices(16, 1)) > 15
+
+
+def test_a_stream_that_starts_late_is_absent_until_then_and_not_a_silent_microphone(shell):
+    first, second = np.array([[0.5, 0.15], [0.15, 0.5]]) @ AUDIO
+    write("first.wav", first)
+    write("second.wav", second[2 * RATE :])
+    shell(f"{FFMPEG} -i first.wav -itsoffset 2 -i second.wav -map 0 -map 1 -c:a pcm_f32le x.mkv")
+    result = blindsep.separate("x.mkv", tracks=True)
+    assert snr(result.audio[:, 3 * RATE :], 0.5 * AUDIO[:, 3 * RATE :]) > 50
+    assert "not separated from 0.0 to 2.0 s" in result.notes[-1]
