@@ -1,6 +1,7 @@
 """The canceller as a model: for recordings of any length, and for model files."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,9 @@ class Debleed(InPlace):
             raise ValueError("each track needs channels of its own")
         if self.remix.shape != (self.inputs,) * 2:
             raise ValueError("the remix needs a row and a column for each channel")
-        if not all(np.isfinite(ratio) for _, _, ratio in self.thresholds):
-            raise ValueError("a threshold must be a number")
+        pairs = list(combinations(range(len(self.tracks)), 2))
+        if not all((first, second) in pairs and np.isfinite(ratio) for first, second, ratio in self.thresholds):
+            raise ValueError("a threshold must be a number between two tracks")
         super().__post_init__()
 
     @property

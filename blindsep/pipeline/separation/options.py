@@ -22,7 +22,7 @@ class SeparationOptions:
     """The part of the spectrum that every channel holds."""
     dereverb: bool = False
     adaptive: bool = True
-    """Whether the filter may change with time. Otherwise the model is one fixed filter."""
+    """Whether the filter may change with time. Otherwise the model is one fixed filter, with no suppressor."""
     follow_movement: bool = False
     """Whether a fixed filter may be replaced along the timeline."""
     limit_db: float | None = None
