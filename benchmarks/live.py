@@ -123,7 +123,8 @@ def refits(material):
         )
         output, lateness, cpu_s, peaks = paced(command, mix)
         offline = getattr(blindsep, command)(mix, rate=LIVE_RATE)
-        cut = Taps.imitating(offline.fit.model, LIVE_RATE, round(LOOKAHEAD_S * LIVE_RATE), offline.fit.model.reach)
+        linear = offline.fit.model.linear_stage()
+        cut = Taps.imitating(linear, LIVE_RATE, round(LOOKAHEAD_S * LIVE_RATE), linear.reach)
         delays = (round(1000 * figure(lateness)) for figure in (np.median, np.max))
         heard = mix, output, cut.applied_to(Samples(mix, LIVE_RATE)).whole(), offline.audio
         scores = (quality(audio, truth) for audio in heard)

@@ -28,6 +28,7 @@ SURVEY_S, STRETCH_S = 42, 7  # a stretch is long beside the latest leak
 REGRESSION_STFT = Stft(512, 256)
 INSTANT_S = 2.5e-4  # a leak through a mixing desk is sooner than this, and one through the air later
 STILL = 0.015  # the survey's movement is under 0.01 for heads that keep still, and near 0.1 for 2 cm of sway
+MOST_STILL_TRACKS = 6  # a fixed filter for eight takes 600 MB, and hears too little of each talker to be the better
 WIDE_GAP = 2.8  # 12 dB. With less between two tracks, level hardly tells whose a sound is
 HELPFUL_DB = 10.0
 EXACT_DB = 35.0  # a matrix claims up to 26 dB for bleed through the air, of which it takes out next to nothing
@@ -145,7 +146,7 @@ def fit_fixed_tracks(signal: Signal, survey: Survey | None, options: SeparationO
         if survey.is_array:
             fit = fit_room(signal, options)
             return fit if not fit.doubt and _helped(fit) >= fit.sources > 1 else None
-        if len(targets) == signal.channels and survey.cancelled.movement < STILL:
+        if len(targets) == signal.channels <= MOST_STILL_TRACKS and survey.cancelled.movement < STILL:
             return survey.confirmed(fit_room(signal, replace(options, sources=options.sources or len(sources))), signal)
     return None
 
