@@ -18,7 +18,7 @@ import numpy as np
 
 from blindsep.dsp.arrays import TINY, Complex, Integers, Mask, Real, logistic, power, quantile
 from blindsep.dsp.bands import VOICE, Bands
-from blindsep.dsp.parallel import slices, spread_lazily
+from blindsep.dsp.parallel import slices, spread, spread_lazily
 from blindsep.dsp.smoothing import moving_max, moving_mean
 from blindsep.dsp.stft import Stft
 from blindsep.suppression.leftover import fit_leftover
@@ -187,13 +187,16 @@ def each_share(residual: Residual, network: Network, which: int) -> Iterator[tup
     surely_wanted = (levels / (levels + unwanted)) ** 2
     active = np.ones(len(levels), bool) if residual.active is None else residual.active
 
-    def estimate(frames: slice) -> tuple[slice, Real]:
-        if not active[frames.start]:
+    def features_of(frames: slice) -> Real | None:
+        around = slice(max(0, frames.start - REACH), frames.stop + REACH)
+        return residual.features(around) if active[frames.start] else None
+
+    def estimate(run: tuple[slice, Real | None]) -> tuple[slice, Real]:
+        frames, features = run
+        if features is None:
             tone = (which == WITH_TONE) * floor[frames] / (floor[frames] + leftover[frames])
             return frames, bands.at_bins(np.maximum(tone, surely_wanted[frames]))
-        first = max(0, frames.start - REACH)
-        features = residual.features(slice(first, frames.stop + REACH))
-        outputs = network(features)[frames.start - first : frames.stop - first]
+        outputs = network(features)[min(frames.start, REACH) :][: frames.stop - frames.start]
         offsets, *slopes = np.moveaxis(outputs.reshape(*outputs.shape[:2], 2, -1)[:, :, which], 2, 0).copy()
         logits = bands.at_bins(offsets, FINE_BINS)
         for slope, structure in zip(slopes, residual.structures(frames), strict=True):
@@ -202,7 +205,9 @@ def each_share(residual: Residual, network: Network, which: int) -> Iterator[tup
         np.maximum(logistic(logits), bands.at_bins(surely_wanted[frames], FINE_BINS), out=shares[:, :FINE_BINS])
         return frames, shares
 
-    return spread_lazily(estimate, _runs(active))
+    # All features come first: they reach into the neighbouring runs, whose spectra the caller may turn down.
+    runs = list(_runs(active))
+    return spread_lazily(estimate, zip(runs, spread(features_of, runs), strict=True))
 
 
 def _runs(active: Mask) -> Iterator[slice]:

@@ -36,6 +36,14 @@ def test_a_jump_of_the_delay_lets_no_burst_through(at_s):
     assert level_db(cleaned(NEAR + ROOM + echo, FAR).audio[0, around]) < level_db(ROOM) + 6
 
 
+def test_the_result_does_not_depend_on_the_threads(monkeypatch):
+    tracks, results = (NEAR + ROOM + echo_of(FAR, 0.3), FAR), set()
+    for threads in "124":
+        monkeypatch.setenv("BLINDSEP_THREADS", threads)
+        results.add(cleaned(*tracks).audio.tobytes())
+    assert len(results) == 1
+
+
 def test_an_echo_at_each_end():
     tracks = NEAR + ROOM + echo_of(FAR, 0.2), FAR + ROOM[::-1] + echo_of(NEAR, 0.35, seed=1)
     assert min(map(gain_db, cleaned(*tracks).audio, tracks, (NEAR, FAR))) > 13
