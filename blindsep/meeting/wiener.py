@@ -43,7 +43,8 @@ def beamformer(voice: Complex, noise: Complex, microphone: int, least_gain: floa
     Each component gets its Wiener gain, so with no noise to speak of the microphone stays as it is. That in which the
     voice stands out most keeps `least_gain` at the least: at 1 the voice is not coloured, as in MVDR.
     """
-    scale = np.einsum("fii->f", noise).real[:, None, None] + SILENT_POWER
+    # The voice has a say in the loading, or with next to no noise its rounding would outweigh that.
+    scale = np.einsum("fii->f", noise + 0.1 * voice).real[:, None, None] + SILENT_POWER
     basis, back, shares = diagonalise(voice / scale, noise / scale)
     gains = (2 - 1 / shares).clip(1e-3)  # 1 less the noise over the whole
     gains *= np.maximum(1, least_gain / gains[:, -1:])

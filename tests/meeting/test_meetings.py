@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import blindsep
+from blindsep.meeting.wiener import beamformer
 from blindsep.pipeline.separation.conversation import close_microphones
 from tests.conversations import level_db, matched, meeting, recorded, span, tone, true_turns
 from tests.pipeline.separation.room import scenes
@@ -70,6 +71,13 @@ def test_between_their_turns_each_has_the_rooms_tone_unless_it_is_to_go():
         for result in (separated(), separated(denoise=True))
     )
     assert kept == pytest.approx(room_db, abs=3) and denoised < room_db - 15
+
+
+def test_a_voice_in_no_noise_on_many_microphones_passes_the_beamformer():
+    paths = np.random.default_rng(0).standard_normal((200, 16, 2), np.float32).view(np.complex64)
+    noise = np.tile(1e-9 * np.eye(16, dtype=np.complex64), (200, 1, 1))
+    weights = beamformer(paths @ paths.conj().mT + noise, noise, 3)
+    np.testing.assert_allclose((weights * paths[..., 0]).sum(1), paths[:, 3, 0], atol=1e-2)
 
 
 def test_digital_silence_stays_silent():
