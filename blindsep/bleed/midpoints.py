@@ -23,7 +23,7 @@ PHASE_BINS, APART = slice(8, 200, 2), 3  # to 2.8 kHz, between frames that do no
 SYLLABLE_FRAMES = 9
 CHANCE, WELL_SHARED = 0.1, 0.5
 """Unrelated tracks' phases agree by less than the first. The second is a part of the most that a pair's do."""
-TWO_OWNERS = 2.8  # 12 dB. One talker's syllables never fall into two halves so far apart
+TWO_OWNERS = 2.8  # 12 dB. With less between two extremes, level hardly tells whose a sound is
 NEARBY = 0.5  # about the scatter of one talker's syllables
 FEWEST_FRAMES = 5  # of each owner: a word
 

@@ -8,6 +8,7 @@ says what is each track's own sound, which the filters take as their input, and 
 
 import numpy as np
 
+from blindsep.bleed.midpoints import Pair
 from blindsep.bleed.running_filter import TAPS, LeakFilter
 from blindsep.bleed.running_leaks import LATEST_S, Heard, LeakFinder
 from blindsep.bleed.running_leftover import RunningLeftover
@@ -23,8 +24,6 @@ CAUTION = 3.5  # a factor on the leftover, in the first guess at whose the prese
 VARIANCE_DECAY = 0.7  # for the Kalman filter, which trusts a chance dip in a single frame too much
 LARGEST_RISE = 2.0  # a band that comes out louder than this has a wrong filter, and goes back towards the input
 JUMP_S = 0.015  # a call's buffer changes by 20 ms or more, and its filter then starts afresh
-
-Pair = tuple[int, int]
 
 
 class RunningCanceller:

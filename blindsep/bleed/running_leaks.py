@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blindsep.bleed.leaks import SAME_PATH_S
+from blindsep.bleed.midpoints import TWO_OWNERS
 from blindsep.dsp.arrays import SILENT_POWER, TINY, Complex, Real, fast_length, power
 from blindsep.dsp.delay_track import ACOUSTIC_S
 from blindsep.dsp.stft import Stft
@@ -41,7 +42,6 @@ MUCH_LOUDER = 2.3, 6.0  # 10 to 26 dB: a close microphone's own talker, whose fi
 USUAL_COUPLING = 0.1  # a first block may hold double talk, and too high a guess would cost the target its voice
 LIKE_THE_FIRST = 0.5  # the least that a further leak into a track is taken to be, as a part of its first
 MOST_RATIO = 14.0  # 60 dB, past which a leak is under any tone
-TWO_OWNERS = 2.8  # 12 dB between the extremes, or level hardly tells the owner.
 
 
 class Match(NamedTuple):

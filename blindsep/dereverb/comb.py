@@ -28,7 +28,7 @@ def find_comb(samples: Real, rate: int) -> Echo | None:
     """In (sample,) of a few seconds or more, at a rate of about 16 kHz."""
     stft = Stft.lasting(WINDOW_S, rate)
     bins = _bins(stft, rate)
-    powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0][:, bins])
+    powers = power(stft.by_frame(samples[None], unit_scale(samples))[0][:, bins])
     logs = np.log(moving_mean(powers, 3, 0)[powers.sum(1) > 0.01 * powers.sum(1).mean()] + SILENT_POWER)
     if len(logs) < 16 * PARTS:
         return None

@@ -32,7 +32,7 @@ class Repetition(NamedTuple):
     def of(cls, samples: Real, rate: int, echoes_s: Sequence[float] = ()) -> "Repetition":
         """Of one channel, at lags other than those of its suspected echoes."""
         stft = Stft.lasting(WINDOW_S, rate, round(WINDOW_S / HOP_S))
-        powers = power(stft.by_frame(samples[None] * unit_scale(samples))[0])
+        powers = power(stft.by_frame(samples[None], unit_scale(samples))[0])
         return cls.in_powers(powers, stft.hop / rate, echoes_s)
 
     @classmethod

@@ -16,7 +16,7 @@ from blindsep.models.base import Model, Rendering
 
 SEGMENT_S = 60  # long enough for everyone to be heard. A laptop that is moved costs one segment, and no more
 SHORTEST_SEGMENT_S = 20
-WORKING_BYTES = 420e6  # for all segments in work at once, which keeps a process under 600 MB
+WORKING_BYTES = 420e6  # for all segments in work at once, which leaves room for the rest in 600 MB
 FADE_S = 0.25
 GUARD_S = 0.03
 LARGEST_CHANGE = 4.0  # of the input's energy. Two sounds seldom cancel each other by more than this

@@ -62,7 +62,7 @@ class Hum:
 def find_hum(samples: Real, rate: float) -> Hum | None:
     """In one channel of a few seconds or more, at a rate of about 16 kHz."""
     stft, scale = suppressor_stft(round(rate)), unit_scale(samples)
-    spectra = stft.by_frame(samples[None] * scale)[0]
+    spectra = stft.by_frame(samples[None], scale)[0]
     if len(spectra) < SEARCH_FRAMES:
         return None
     times = ((np.arange(len(spectra)) + 1) * stft.hop - (stft.size + 1) / 2) / rate

@@ -9,6 +9,7 @@ import numpy as np
 
 from blindsep.bleed.canceller import Cancellation, cancel_bleed, leaks_between
 from blindsep.bleed.leaks import Leak, Leaks
+from blindsep.bleed.midpoints import TWO_OWNERS
 from blindsep.bleed.regression import mixing_gains
 from blindsep.dsp.arrays import TINY, Real, decibels
 from blindsep.dsp.excerpt import choose_stretches
@@ -29,7 +30,6 @@ REGRESSION_STFT = Stft(512, 256)
 INSTANT_S = 2.5e-4  # a leak through a mixing desk is sooner than this, and one through the air later
 STILL = 0.015  # the survey's movement is under 0.01 for heads that keep still, and near 0.1 for 2 cm of sway
 MOST_STILL_TRACKS = 6  # a fixed filter for eight takes 600 MB, and hears too little of each talker to be the better
-WIDE_GAP = 2.8  # 12 dB. With less between two tracks, level hardly tells whose a sound is
 HELPFUL_DB = 10.0
 EXACT_DB = 35.0  # a matrix claims up to 26 dB for bleed through the air, of which it takes out next to nothing
 AGREEMENT = 3.0
@@ -65,7 +65,7 @@ class Survey:
     @property
     def is_array(self) -> bool:
         """Whether the microphones are so near each other that the canceller cannot tell whose a sound is."""
-        return max((leak.gap for leak in self.leaks.values()), default=WIDE_GAP) < WIDE_GAP
+        return max((leak.gap for leak in self.leaks.values()), default=TWO_OWNERS) < TWO_OWNERS
 
     def delayed(self, channel: int, leak: Leak) -> Real:
         """One channel, as late as this leak of it is."""
